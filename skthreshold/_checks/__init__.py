@@ -1,0 +1,29 @@
+"""The one place where input is checked and put into plain NumPy form."""
+
+from ._labels import (
+    as_labels,
+    find_classes,
+    positive_index,
+    require_both_classes,
+    require_two_classes,
+)
+from ._messages import suggest, warn
+from ._rows import as_groups, as_scores, as_weights, check_aligned, count_rows
+from ._settings import check_choice, check_number
+
+__all__ = [
+    "as_groups",
+    "as_labels",
+    "as_scores",
+    "as_weights",
+    "check_aligned",
+    "check_choice",
+    "check_number",
+    "count_rows",
+    "find_classes",
+    "positive_index",
+    "require_both_classes",
+    "require_two_classes",
+    "suggest",
+    "warn",
+]

@@ -1,0 +1,171 @@
+"""A user's ``f(y_true, y_pred)`` or scorer, presented as a function of the counts."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from ..metrics import Metric
+from ..metrics._names import metric_by_name, refuse_threshold_free, threshold_free_error
+
+# Without weights each call needs a row for every count; beyond this it takes hours.
+MOST_REPEATED_ROWS = 1_000_000
+
+_IS_POSITIVE = np.array([1, 0, 1, 0])
+_IS_FLAGGED = np.array([1, 1, 0, 0])
+_PROBE = np.array([3.0, 5.0, 2.0, 11.0])
+
+
+class _Echo(ClassifierMixin, BaseEstimator):
+    """A classifier that predicts its input, through which a scorer is called."""
+
+    classes_: ndarray
+
+    def predict(self, X: ndarray) -> ndarray:
+        return X[:, 0]
+
+
+@dataclass(frozen=True)
+class BlackBox(Metric):
+    """A metric known only through its public call, one confusion matrix at a time.
+
+    `labels` are the negative and the positive label, in that order.
+    """
+
+    function: Callable[..., Any]
+    labels: tuple[Any, Any]
+    is_scorer: bool
+    takes_weights: bool = True
+
+    @property
+    def name(self) -> str:
+        return getattr(self.function, "__name__", "score")
+
+    def _value(self, tp: ndarray, fp: ndarray, fn: ndarray, tn: ndarray) -> ndarray:
+        matrices = np.stack(np.broadcast_arrays(tp, fp, fn, tn), axis=-1)
+        evaluate = self._on_four_rows if self.takes_weights else self._interpolated
+        with warnings.catch_warnings():
+            # Cuts that flag nothing make most metrics warn of a division by zero.
+            warnings.simplefilter("ignore")
+            values = [evaluate(counts) for counts in matrices.reshape(-1, 4)]
+        return np.reshape(values, matrices.shape[:-1])
+
+    def _on_four_rows(self, counts: ndarray) -> float:
+        return self._on_cells(np.arange(4), sample_weight=counts)
+
+    def _on_repeated_rows(self, counts: ndarray) -> float:
+        if counts.sum() > MOST_REPEATED_ROWS:
+            raise too_many_rows_error(counts.sum())
+        return self._on_cells(np.repeat(np.arange(4), counts.astype(np.intp)))
+
+    def _interpolated(self, counts: ndarray) -> float:
+        """Extend a function of whole rows to fractional counts, linearly."""
+        whole = np.round(counts)
+        value = base = self._on_repeated_rows(whole)
+        for step in np.diag(counts - whole):
+            if (size := np.abs(step).sum()) > 1e-9:
+                value += size * (self._on_repeated_rows(whole + np.sign(step)) - base)
+        return value
+
+    def _on_cells(self, cells: ndarray, **weights: ndarray) -> float:
+        """Call the function on rows, each given by its cell of the confusion matrix."""
+        labels = np.array(self.labels)
+        y_true, y_pred = labels[_IS_POSITIVE[cells]], labels[_IS_FLAGGED[cells]]
+        if self.is_scorer:
+            model = _Echo()
+            model.classes_ = np.sort(labels)
+            with config_context(enable_metadata_routing=False):
+                return float(self.function(model, y_pred[:, None], y_true, **weights))
+        try:
+            return float(self.function(y_true, y_pred, **weights))
+        except ZeroDivisionError:
+            return np.nan
+
+
+def too_many_rows_error(rows: float) -> ValueError:
+    """Return the refusal of a slow metric on a great many rows."""
+    return ValueError(
+        f"This metric takes no sample_weight, so each of some hundred calls would need "
+        f"all {rows:,.0f} rows (the limit is {MOST_REPEATED_ROWS:,}). Give it a "
+        "sample_weight parameter, or write it on the counts with metrics.from_counts."
+    )
+
+
+def _count_required_arguments(function: Callable[..., Any]) -> int:
+    return sum(
+        parameter.default is parameter.empty
+        and parameter.kind
+        in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
+        and parameter.name not in ("sample_weight", "weights")
+        for parameter in inspect.signature(function).parameters.values()
+    )
+
+
+def _probe(box: BlackBox) -> BlackBox:
+    """Learn on a few made-up rows how the function can be called, and whether to."""
+    cells = np.repeat(np.arange(4), _PROBE.astype(np.intp))
+    try:
+        weighted = box._on_four_rows(_PROBE)
+    except TypeError:
+        weighted = None
+    try:
+        plain, shuffled = box._on_cells(cells), box._on_cells(np.roll(cells, 4)[::-1])
+    except TypeError:
+        if weighted is None:
+            raise
+        plain = shuffled = weighted  # sample_weight is a required argument
+    if not np.isclose(plain, shuffled, equal_nan=True):
+        raise ValueError(
+            f"The metric {box.name} depends on the order of the rows, but it must be a "
+            "function of the confusion matrix. Pass amounts that differ by row as "
+            "sample_weight, or use CostClassifier."
+        )
+    # A function may accept weights through **kwargs and then ignore them.
+    honoured = weighted is not None and np.isclose(weighted, plain, equal_nan=True)
+    box = replace(box, takes_weights=bool(honoured))
+    if box(10, 1, 1, 10) < box(1, 10, 10, 1):
+        raise ValueError(
+            f"The metric {box.name} is lower for good decisions than for bad ones, but "
+            "it would be maximised. Negate it, or wrap it in "
+            "make_scorer(..., greater_is_better=False)."
+        )
+    return box
+
+
+def as_metric(metric: Any, labels: tuple[Any, Any] = (0, 1)) -> Metric:
+    """Turn anything that ``metric=`` takes into a `Metric`.
+
+    A function or scorer is called with the given negative and positive label.
+    """
+    if isinstance(metric, Metric):
+        return metric
+    if isinstance(metric, str):
+        return metric_by_name(metric)
+    if isinstance(metric, type) or not callable(metric):
+        raise TypeError(
+            "metric must be a name such as 'f1', an instance such as metrics.FBeta(2), "
+            f"a function f(y_true, y_pred) or a scorer; got {metric!r}."
+        )
+    if getattr(metric, "__module__", "").startswith("sklearn."):
+        refuse_threshold_free(getattr(metric, "__name__", ""))
+    required = _count_required_arguments(metric)
+    if required > 3:
+        raise TypeError(
+            f"metric takes {required} arguments. If they are tp, fp, fn and tn, wrap "
+            "it in metrics.from_counts."
+        )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return _probe(BlackBox(metric, labels, is_scorer=required == 3))
+        except Exception as error:
+            if isinstance(error, AttributeError) and _Echo.__name__ in str(error):
+                raise threshold_free_error(repr(metric)) from None
+            error.add_note(f"Raised by a trial of the metric on the labels {labels}.")
+            raise

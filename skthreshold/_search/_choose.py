@@ -1,0 +1,23 @@
+"""The one search: from counts and a goal to a cut."""
+
+import numpy as np
+
+from ._exact import best_cut
+from ._goal import Goal
+from ._results import ThresholdResult
+from ._tally import Tally
+
+
+def choose_cut(tally: Tally, goal: Goal) -> int:
+    """Return the cut that serves the goal best."""
+    allowed = np.ones(len(tally.tp), dtype=bool)
+    allowed[: tally.first_cut] = False
+    return best_cut(tally, goal, allowed)
+
+
+def result_at(tally: Tally, goal: Goal, cut: int) -> ThresholdResult:
+    """Describe one cut."""
+    counts = tally.counts(cut)
+    return ThresholdResult(
+        tally.threshold(cut), goal.value(*counts), *map(float, counts)
+    )

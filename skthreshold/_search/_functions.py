@@ -1,0 +1,138 @@
+"""The public functions on labels and scores."""
+
+from typing import Any
+
+from numpy import ndarray
+from numpy.typing import ArrayLike
+
+from .._checks import (
+    as_labels,
+    check_aligned,
+    find_classes,
+    require_both_classes,
+    require_two_classes,
+)
+from ._choose import choose_cut, result_at
+from ._doubts import warn_if_saturated, warn_if_uninformative
+from ._goal import Goal, settle_goal
+from ._results import ThresholdCurve, ThresholdResult, curve_of
+from ._sample import Sample, score_column
+from ._tally import Tally, tally_sorted
+
+
+def read_rows(
+    y_true: Any,
+    y_score: Any,
+    sample_weight: Any,
+    pos_label: Any,
+    metric: Any,
+    **settings: Any,
+) -> tuple[Sample, Goal, ndarray, int]:
+    """Check a call's arguments; also return the classes and the positive's position."""
+    check_aligned(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
+    labels = as_labels(y_true)
+    classes = find_classes(labels)
+    require_two_classes(classes)
+    goal, column = settle_goal(classes, pos_label, metric, **settings)
+    weights = goal.check_weights(sample_weight, len(labels))
+    sample = Sample(labels == classes[column], score_column(y_score, column), weights)
+    return sample, goal, classes, column
+
+
+def _tally(sample: Sample) -> Tally:
+    tally = tally_sorted(sample)
+    require_both_classes(tally.tp[-1], tally.fp[-1], "the rows of non-zero weight")
+    return tally
+
+
+def find_threshold(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    metric: Any = "balanced_accuracy",
+    *,
+    sample_weight: ArrayLike | None = None,
+    pos_label: Any = None,
+    method: str = "exact",
+) -> ThresholdResult:
+    """Find the cut ``y_score >= threshold`` that is best for a metric.
+
+    Every distinct cut competes, flagging nothing and flagging everything among them.
+    Of equally good cuts, the one that flags the fewest rows wins.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        Labels of two classes.
+    y_score : array-like of shape (n_samples,) or (n_samples, 2)
+        Scores that rise towards `pos_label`, or the output of ``predict_proba``. They
+        should come from rows on which the model was not trained.
+    metric : str, Metric or callable, default="balanced_accuracy"
+        A name or an object from `skthreshold.metrics`, a function
+        ``f(y_true, y_pred)`` or a scikit-learn scorer. Greater is better.
+    sample_weight : array-like of shape (n_samples,), optional
+        A row of weight zero is left out. Only AMS takes negative weights.
+    pos_label : label, optional
+        The class to flag. By default 1 for labels 0/1, -1/1 and booleans; for other
+        labels the greater one, if the metric treats both classes alike.
+    method : {"exact"}, default="exact"
+        ``"exact"`` takes the best cut on these rows.
+
+    Returns
+    -------
+    ThresholdResult
+        The threshold, the metric there, and the four counts.
+
+    Examples
+    --------
+    >>> from skthreshold import find_threshold
+    >>> best = find_threshold([0, 0, 1, 0, 1, 1], [1, 2, 3, 4, 5, 6], "f2")
+    >>> best.threshold, best.score
+    (2.5, 0.9375)
+    """
+    sample, goal, _, _ = read_rows(
+        y_true, y_score, sample_weight, pos_label, metric, method=method
+    )
+    tally = _tally(sample)
+    cut = choose_cut(tally, goal)
+    warn_if_uninformative(tally)
+    warn_if_saturated(tally, cut)
+    return result_at(tally, goal, cut)
+
+
+def threshold_curve(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    pos_label: Any = None,
+) -> ThresholdCurve:
+    """Count true and false positives and negatives at every distinct cut.
+
+    Parameters
+    ----------
+    y_true, y_score, sample_weight
+        As in `find_threshold`. No weight may be negative.
+    pos_label : label, optional
+        The class to flag; needed unless the labels are 0/1, -1/1 or booleans.
+
+    Returns
+    -------
+    ThresholdCurve
+        Descending thresholds and the four counts at each.
+
+    Examples
+    --------
+    >>> from skthreshold import threshold_curve
+    >>> curve = threshold_curve([0, 1, 0, 1], [1, 2, 3, 4])
+    >>> curve.thresholds
+    array([ inf,  3.5,  2.5,  1.5, -inf])
+    >>> curve.metric("recall")
+    array([0. , 0.5, 0.5, 1. , 1. ])
+    """
+    # Like recall, the counts depend on which class is the positive one.
+    sample, _, classes, column = read_rows(
+        y_true, y_score, sample_weight, pos_label, "recall"
+    )
+    tally = _tally(sample)
+    warn_if_uninformative(tally)
+    return curve_of(tally, classes, column)

@@ -1,0 +1,67 @@
+"""Checked rows of a binary problem, as every search takes them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from .._checks import as_scores
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Whether each row is positive, its score, and optionally its weight and group."""
+
+    positive: ndarray
+    scores: ndarray
+    weights: ndarray | None = None
+    groups: ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def take(self, rows: ndarray) -> "Sample":
+        """Return some of the rows."""
+        return Sample(
+            self.positive[rows],
+            self.scores[rows],
+            None if self.weights is None else self.weights[rows],
+            None if self.groups is None else self.groups[rows],
+        )
+
+    def without_zero_weights(self) -> "Sample":
+        """Return the rows that count."""
+        if self.weights is None or self.weights.all():
+            return self
+        return self.take(np.flatnonzero(self.weights))
+
+
+def count_outcomes(
+    positive: ndarray, flagged: ndarray, weights: ndarray | None
+) -> tuple[Any, Any, Any, Any]:
+    """Return tp, fp, fn and tn of boolean labels and decisions."""
+    if weights is not None:
+        cells = 2 * (~flagged).view(np.uint8) + (~positive).view(np.uint8)
+        tp, fp, fn, tn = np.bincount(cells, weights, minlength=4)
+        return tp, fp, fn, tn
+    hits, positives = np.count_nonzero(positive & flagged), np.count_nonzero(positive)
+    alarms = np.count_nonzero(flagged) - hits
+    return hits, alarms, positives - hits, len(positive) - positives - alarms
+
+
+def score_column(values: Any, column: int, name: str = "y_score") -> ndarray:
+    """Return one score a row; of a pair of class probabilities, the given column."""
+    scores = as_scores(values, name)
+    if scores.ndim == 1:
+        return scores
+    if scores.shape[1:] == (1,):
+        return scores[:, 0]
+    if scores.shape[1:] == (2,) and np.allclose(scores.sum(axis=1), 1, atol=1e-2):
+        return scores[:, column]
+    raise ValueError(
+        f"{name} has shape {scores.shape}, but it must be one score for each row, or "
+        "the two columns of predict_proba, which sum to 1. Pick the positive class's "
+        "column; for more, see MulticlassThresholdClassifier and "
+        "MultilabelThresholdClassifier."
+    )

@@ -1,0 +1,165 @@
+"""Confusion counts at cuts, and the sorted path that finds them at every cut."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from ..metrics._base import ratio
+from ._sample import Sample
+
+Counts = tuple[ndarray, ndarray, ndarray, ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Rows in bins of descending score, with exact counts at the cuts between them.
+
+    Cut ``i`` flags the first ``i`` bins, so `tp` and `fp` start at 0 and are one longer
+    than `high` and `low`, the extreme scores in each bin. `units` are the weights that
+    one independent positive and one independent negative row stand for.
+    """
+
+    high: ndarray
+    low: ndarray
+    tp: ndarray
+    fp: ndarray
+    units: tuple[float, float] = (1.0, 1.0)
+
+    @property
+    def first_cut(self) -> int:
+        """The first cut that a threshold can make: +inf is always flagged."""
+        return int(self.high[0] == np.inf)
+
+    def counts(self, cuts: Any = slice(None)) -> Counts:
+        """Return tp, fp, fn and tn at some cuts."""
+        tp, fp = self.tp[cuts], self.fp[cuts]
+        return tp, fp, self.tp[-1] - tp, self.fp[-1] - fp
+
+    def sizes(self) -> tuple[float, float]:
+        """Return the effective numbers of positive and negative rows."""
+        return self.tp[-1] / self.units[0], self.fp[-1] / self.units[1]
+
+    def thresholds(self) -> ndarray:
+        """Return the threshold of every cut."""
+        inner = midpoint(self.low[:-1], self.high[1:])
+        return np.concatenate([[np.inf], inner, [-np.inf]], dtype=np.float64)
+
+    def threshold(self, cut: int) -> float:
+        """Return the threshold of one cut."""
+        if 0 < cut < len(self.high):
+            return float(midpoint(self.low[cut - 1 : cut], self.high[cut : cut + 1])[0])
+        return -np.inf if cut else np.inf
+
+    def cut_at(self, threshold: float) -> int:
+        """Return the cut that flags the bins wholly at or above a threshold."""
+        return int(np.count_nonzero(self.low >= threshold))
+
+    def keep(self, cuts: ndarray) -> "Tally":
+        """Merge bins so that only these cuts and the outermost ones remain."""
+        cuts = np.union1d(cuts, [0, self.first_cut, len(self.high)]).astype(np.intp)
+        return replace(
+            self,
+            high=self.high[cuts[:-1]],
+            low=self.low[cuts[1:] - 1],
+            tp=self.tp[cuts],
+            fp=self.fp[cuts],
+        )
+
+    def spread(self, count: int) -> ndarray:
+        """Pick about `count` cuts at even steps along the ROC curve.
+
+        Half follow each class, so a rare class is resolved as finely as a common one.
+        """
+        if len(self.high) <= count:
+            return np.arange(len(self.tp))
+        # The offset keeps steps off the exact fractions at which rounding would decide.
+        steps = (np.arange(count // 2) + 0.5 - np.pi * 1e-7) / (count // 2)
+        crossing = [np.searchsorted(c, steps * c[-1]) for c in (self.tp, self.fp)]
+        return np.unique(np.concatenate([[0, len(self.high)], *crossing]))
+
+    def hull(self) -> ndarray:
+        """Return the cuts at the corners of the ROC curve's upper convex hull."""
+        cuts = np.arange(len(self.tp))
+        while True:
+            rise, run = np.diff(self.tp[cuts]), np.diff(self.fp[cuts])
+            is_corner = rise[:-1] * run[1:] > rise[1:] * run[:-1]
+            if is_corner.all():
+                return cuts
+            cuts = cuts[np.concatenate([[True], is_corner, [True]])]
+
+    def auc(self) -> float:
+        """Return the area under the ROC curve, with the rows of a bin as tied."""
+        recall = (self.tp[1:] + self.tp[:-1]) / (2 * self.tp[-1])
+        return float((recall * (self.fp[1:] - self.fp[:-1])).sum() / self.fp[-1])
+
+
+def midpoint(upper: ndarray, lower: ndarray) -> ndarray:
+    """Return numbers of the scores' dtype above `lower` and at most `upper`."""
+    with np.errstate(invalid="ignore", under="ignore"):
+        middle = upper / 2 + lower / 2
+    return np.where((middle > lower) & (middle <= upper), middle, upper)
+
+
+def running_total(weights: ndarray) -> ndarray:
+    """Return 0 and the cumulative sums, each right to the last digit or so.
+
+    A plain cumulative sum drifts with the number of rows, enough to break ties between
+    cuts. So each weight is split into a multiple of a power of two, whose sums are
+    exact, and a remainder whose rounding errors are too small to matter.
+    """
+    size = np.abs(weights).sum()
+    if not np.isfinite(size):
+        raise ValueError("The sum of sample_weight overflows. Scale the weights down.")
+    quantum = np.spacing(size) * 2
+    coarse = np.round(weights / quantum) * quantum
+    totals = np.zeros(len(weights) + 1)
+    totals[1:] = coarse.cumsum() + (weights - coarse).cumsum()
+    return totals
+
+
+def weight_units(weights: ndarray | None, positive: ndarray) -> tuple[float, float]:
+    """Return the weight of one independent row of each class.
+
+    Whole-number weights are repeated rows. Others count by Kish's effective sample
+    size, (Σw)² / Σw².
+    """
+    if weights is None or (weights == np.round(weights)).all():
+        return 1.0, 1.0
+    scale = np.abs(weights).max()
+    shares = weights / scale
+    totals = np.bincount(positive, shares, minlength=2)
+    units = scale * ratio(np.bincount(positive, shares**2, minlength=2), totals)
+    return float(units[1] or scale), float(units[0] or scale)
+
+
+def tally_sorted(sample: Sample) -> Tally:
+    """Count at every distinct cut, by sorting."""
+    sample = sample.without_zero_weights()
+    scores, weights = sample.scores, sample.weights
+    # Vectorised float16 sorts are wrong in some NumPy releases.
+    sortable = scores.astype(np.float32) if scores.itemsize == 2 else scores
+    if weights is None:
+        descending = np.sort(sortable)[::-1]
+    else:
+        order = np.argsort(sortable)[::-1]
+        descending = sortable[order]
+    is_cut = np.ones(len(scores) + 1, dtype=bool)
+    np.not_equal(descending[1:], descending[:-1], out=is_cut[1:-1])
+    flagged = is_cut.nonzero()[0]
+    distinct = descending[flagged[:-1]]
+    if weights is None:
+        # Sorting values twice is several times as fast as sorting positions once.
+        hits = np.sort(sortable[sample.positive])
+        bins = len(distinct) - distinct[::-1].searchsorted(hits)
+        tp = np.bincount(bins, minlength=len(flagged)).cumsum().astype(np.float64)
+        fp = flagged - tp
+    else:
+        weights, positive = weights[order], sample.positive[order]
+        tp = running_total(weights * positive)[flagged]
+        fp = running_total(weights * ~positive)[flagged]
+    distinct = distinct.astype(scores.dtype, copy=False)
+    return Tally(
+        distinct, distinct, tp, fp, weight_units(sample.weights, sample.positive)
+    )

@@ -1,0 +1,114 @@
+"""What every metric shares, and the wrapper for a user's function of the counts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+from numpy.typing import ArrayLike
+
+
+def ratio(part: ndarray, whole: ndarray) -> ndarray:
+    """Divide a part by its whole, with 0/0 as 0."""
+    return part / (whole + (whole == 0))
+
+
+class Metric(ABC):
+    """The base class of all metrics: a function of four counts, to be maximised.
+
+    To make one of your own, use `from_counts`.
+
+    Examples
+    --------
+    >>> from skthreshold.metrics import FBeta, Metric
+    >>> isinstance(FBeta(), Metric)
+    True
+    """
+
+    def __call__(
+        self, tp: ArrayLike, fp: ArrayLike, fn: ArrayLike, tn: ArrayLike
+    ) -> Any:
+        """Return the metric of true and false positives and negatives.
+
+        The counts are numbers, giving a float, or arrays that broadcast together.
+        """
+        counts = [np.asarray(count, dtype=np.float64) for count in (tp, fp, fn, tn)]
+        value = self._value(*counts)
+        return value if np.ndim(value) else float(value)
+
+    @abstractmethod
+    def _value(self, tp: ndarray, fp: ndarray, fn: ndarray, tn: ndarray) -> ndarray:
+        """Apply the formula. NaN marks counts at which the metric is undefined."""
+
+    @property
+    def name(self) -> str:
+        """A short name for tables and axes."""
+        return type(self).__name__
+
+    @property
+    def _term_size(self) -> float:
+        """The size of terms that may cancel, which sets the rounding error near 0."""
+        return 0.0
+
+    def _treats_classes_alike(self) -> bool:
+        counts = np.array([[3.0, 7.0], [5.0, 2.0], [2.0, 4.0], [11.0, 1.0]])
+        return np.allclose(self(*counts), self(*counts[::-1]), rtol=1e-9, atol=0)
+
+
+@dataclass(frozen=True)
+class CountsFunction(Metric):
+    """A user's vectorised function of the four counts."""
+
+    function: Callable[..., Any]
+
+    @property
+    def name(self) -> str:
+        return getattr(self.function, "__name__", "metric")
+
+    def _value(self, tp: ndarray, fp: ndarray, fn: ndarray, tn: ndarray) -> ndarray:
+        # Copies, because the function may work in place.
+        counts = [count.copy() for count in np.broadcast_arrays(tp, fp, fn, tn)]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            try:
+                value = np.asarray(self.function(*counts), dtype=np.float64)
+            except (TypeError, ValueError) as error:
+                error.add_note(
+                    "from_counts calls its function on four arrays: write it with "
+                    "NumPy operations, or wrap it in numpy.vectorize."
+                )
+                raise
+        if value.shape != counts[0].shape:
+            raise ValueError(
+                f"The metric {self.name} returned shape {value.shape} for counts of "
+                f"shape {counts[0].shape}. It must be vectorised, giving one value for "
+                "each cut."
+            )
+        return value
+
+
+def from_counts(f: Callable[..., Any]) -> Metric:
+    """Make a metric from your own function of the four counts.
+
+    Parameters
+    ----------
+    f : callable
+        A vectorised ``f(tp, fp, fn, tn)``; greater is better. Cuts at which it is NaN
+        are left out of a search. Define it at the top of a module if estimators that
+        use it will be pickled.
+
+    Returns
+    -------
+    Metric
+
+    Examples
+    --------
+    >>> from skthreshold.metrics import from_counts
+    >>> profit = from_counts(lambda tp, fp, fn, tn: 20 * tp - 3 * fp)
+    >>> profit(5, 10, 1, 84)
+    70.0
+    """
+    if not callable(f):
+        raise TypeError(f"from_counts takes a function f(tp, fp, fn, tn); got {f!r}.")
+    return CountsFunction(f)
