@@ -1,0 +1,66 @@
+"""What the benchmarks share: data, timing and tables."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+DATA = Path(
+    os.environ.get("SKTHRESHOLD_DATA", Path(__file__).parents[2] / "shared/data")
+)
+CACHE = Path(__file__).parent / ".cache"
+
+BINARY_SETS = [
+    "abalone19",
+    "credit_card_fraud",
+    "ecoli3",
+    "german_credit",
+    "kc1",
+    "mammography",
+    "oil_spill",
+    "pbcseq",
+    "phoneme",
+    "pima",
+    "yeast4",
+]
+
+
+def load(name):
+    """Return the arrays of a data set, or exit saying what is missing."""
+    path = DATA / f"{name}.npz"
+    if not path.exists():
+        sys.exit(f"{path.name} is not in {DATA}. Set SKTHRESHOLD_DATA to its folder.")
+    return dict(np.load(path, allow_pickle=False))
+
+
+def race(*functions, seconds=1.0):
+    """Return each function's best time. They take turns, so noise hits all alike."""
+    best = [np.inf] * len(functions)
+    deadline = time.perf_counter() + seconds
+    rounds = 0
+    while rounds < 2 or time.perf_counter() < deadline:
+        for index, function in enumerate(functions):
+            for _ in range(3):
+                start = time.perf_counter()
+                function()
+                took = time.perf_counter() - start
+                best[index] = min(best[index], took)
+                if took > 0.2:
+                    break
+        rounds += 1
+    return best
+
+
+def mean_and_error(values, digits=2):
+    """Format a mean with its standard error."""
+    error = np.std(values, ddof=1) / np.sqrt(len(values))
+    return f"{np.mean(values):.{digits}f} ± {error:.{digits}f}"
+
+
+def table(header, rows):
+    """Print a Markdown table, row by row as the rows are computed."""
+    print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header))
+    for row in rows:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)

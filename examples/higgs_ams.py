@@ -1,0 +1,44 @@
+"""Select Higgs boson events for the greatest AMS.
+
+Needs higgs.npz: arrays X, y (1 is signal) and weight, from the ATLAS Higgs Boson
+Machine Learning Challenge (CERN Open Data record 328).
+"""
+
+import numpy as np
+from _data import load
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import GridSearchCV, train_test_split
+
+from skthreshold import ThresholdClassifier
+from skthreshold.metrics import AMS
+from skthreshold.scoring import ams_score, ams_scorer
+
+# The expected numbers of events in the whole challenge; every subset is scaled to them.
+TOTALS = {"signal_total": 691.989, "background_total": 410_999.847}
+
+data = load("higgs.npz", __doc__)
+X, X_test, y, y_test, weight, weight_test = train_test_split(
+    data["X"], data["y"], data["weight"], test_size=0.4, random_state=0
+)
+
+# The signal weighs next to nothing, so the model trains on balanced classes.
+tuned = ThresholdClassifier(
+    HistGradientBoostingClassifier(
+        learning_rate=0.05, max_features=0.5, random_state=0
+    ),
+    metric=AMS(**TOTALS),
+    train_weight="balanced",
+)
+search = GridSearchCV(
+    tuned, {"estimator__max_leaf_nodes": [7, 15]}, scoring=ams_scorer(**TOTALS), cv=3
+).fit(X, y, sample_weight=weight)
+
+print(f"{search.best_params_}, threshold {search.best_estimator_.best_threshold_:.3f}")
+selections = {
+    "everything": np.ones_like(y_test),
+    "cut at 0.5": search.predict_proba(X_test)[:, 1] >= 0.5,
+    "tuned cut": search.predict(X_test),
+}
+for name, selected in selections.items():
+    ams = ams_score(y_test, selected, sample_weight=weight_test, **TOTALS)
+    print(f"{name:>10}: test AMS = {ams:.3f}")

@@ -1,0 +1,43 @@
+"""Find microcalcifications, 2% of the rows, with F2 as the metric.
+
+Needs pandas and mammography.npz: arrays X, y and feature_names, from Woods and others
+(1993).
+"""
+
+import numpy as np
+import pandas as pd
+from _data import load
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import fbeta_score
+from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import SplineTransformer
+
+from skthreshold import ThresholdClassifier
+from skthreshold.scoring import fbeta_scorer
+
+data = load("mammography.npz", __doc__)
+frame = pd.DataFrame(data["X"], columns=data["feature_names"])
+X, X_test, y, y_test = train_test_split(
+    frame, pd.Series(data["y"]), stratify=data["y"], random_state=0
+)
+
+# With the whole pipeline inside, no step has seen the rows that choose the cut.
+pipeline = Pipeline(
+    [("splines", SplineTransformer()), ("model", LogisticRegression(max_iter=1000))]
+)
+search = GridSearchCV(
+    ThresholdClassifier(pipeline, metric="f2"),
+    {"estimator__model__C": [0.1, 1, 10]},
+    scoring=fbeta_scorer(2),
+    cv=3,
+).fit(X, y)
+
+print(f"{search.best_params_}, threshold {search.best_estimator_.best_threshold_:.3f}")
+decisions = {
+    "everything": np.ones_like(y_test),
+    "cut at 0.5": search.predict_proba(X_test)[:, 1] >= 0.5,
+    "tuned cut": search.predict(X_test),
+}
+for name, flagged in decisions.items():
+    print(f"{name:>10}: test F2 = {fbeta_score(y_test, flagged, beta=2):.3f}")

@@ -1,0 +1,92 @@
+"""From a fitted model's outputs to scores in a known layout."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy import ndarray
+
+from .._checks import as_scores, check_choice
+from .._search._sample import score_column
+from ._anatomy import is_from, is_precomputed, parts, reach_classifier
+
+RESPONSE_METHODS = ("predict_proba", "decision_function")
+MODEL_OUTPUT = "The model's output"
+
+
+@dataclass(frozen=True, eq=False)
+class Reader(ABC):
+    """Asks a model for scores. `method` is "auto" until a fitted model settles it."""
+
+    method: str
+
+    def __post_init__(self) -> None:
+        if self.method != "precomputed":
+            check_choice(self.method, "response_method", ("auto", *RESPONSE_METHODS))
+
+    def settled_for(self, model: Any) -> Self:
+        """Return the reader with the method that this fitted model offers."""
+        if is_precomputed(model):
+            return replace(self, method="precomputed")
+        wanted = RESPONSE_METHODS if self.method == "auto" else (self.method,)
+        for method in wanted:
+            if hasattr(model, method):
+                return replace(self, method=method)
+        raise AttributeError(
+            f"{type(model).__name__} has no {' or '.join(wanted)}. Use a classifier "
+            "that gives such scores, or another response_method."
+        )
+
+    @abstractmethod
+    def read(self, model: Any, X: Any) -> ndarray:
+        """Return the model's scores for X."""
+
+    def _output(self, model: Any, X: Any) -> Any:
+        return X if self.method == "precomputed" else getattr(model, self.method)(X)
+
+    @property
+    def _source(self) -> str:
+        return "X" if self.method == "precomputed" else MODEL_OUTPUT
+
+
+def has_raw_probabilities(model: Any) -> bool:
+    """Whether predict_proba gives margins, as LightGBM's does for a custom loss."""
+    *_, classifier = parts(model)
+    return is_from(classifier, "lightgbm") and callable(classifier.objective)
+
+
+def booster_margins(model: Any, X: Any) -> ndarray:
+    """Return the margins of a model that ends in LightGBM or XGBoost."""
+    booster, X = reach_classifier(model, X)
+    option = "raw_score" if is_from(booster, "lightgbm") else "output_margin"
+    return booster.predict(X, **{option: True})
+
+
+@dataclass(frozen=True, eq=False)
+class BinaryReader(Reader):
+    """Reads one score a row, rising towards class number `column`."""
+
+    column: int
+    raw: bool = False
+
+    def settled_for(self, model: Any) -> Self:
+        reader = super().settled_for(model)
+        return replace(reader, raw=has_raw_probabilities(model))
+
+    @property
+    def gives_probabilities(self) -> bool:
+        """Whether the scores come from a predict_proba worth its name."""
+        return self.method == "predict_proba" and not self.raw
+
+    def read(self, model: Any, X: Any) -> ndarray:
+        output = booster_margins(model, X) if self.raw else self._output(model, X)
+        if self.method == "precomputed":
+            return score_column(output, self.column, self._source)
+        scores = as_scores(output, self._source)
+        if scores.shape[1:] == (2,):
+            return scores[:, self.column]
+        scores = score_column(scores, self.column, self._source)
+        if self.column:
+            return scores
+        return 1 - scores if self.gives_probabilities else np.negative(scores)

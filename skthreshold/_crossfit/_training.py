@@ -1,0 +1,156 @@
+"""What a model is trained with: weights and other parameters, routed and sliced."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+from scipy import sparse
+from sklearn import get_config
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
+
+from .._checks import check_choice, count_rows
+from ._anatomy import is_search, parts
+
+
+def take_rows(values: Any, rows: ndarray | None) -> Any:
+    """Return some rows of any container, or all of them for None."""
+    if rows is None:
+        return values
+    if type(values) is np.ndarray and values.flags.c_contiguous:
+        return values.take(rows, axis=0)
+    if sparse.issparse(values):
+        return (values if values.format == "csc" else values.tocsr())[rows]
+    return _safe_indexing(values, rows)
+
+
+def balance(weights: ndarray, classes: ndarray) -> ndarray:
+    """Rescale each class to an equal share of a total that makes the mean weight 1."""
+    codes = np.unique(classes, return_inverse=True)[1]
+    totals = np.bincount(codes, weights)
+    return weights * (len(weights) / len(totals) / totals)[codes]
+
+
+@dataclass(frozen=True, eq=False)
+class FitParams:
+    """Keyword arguments of the model's ``fit``, for all rows."""
+
+    params: dict[str, Any]
+    rows: int
+    balanced: tuple[str, ...] = ()
+
+    def for_rows(self, rows: ndarray | None, y: Any) -> dict[str, Any]:
+        """Return the arguments for some rows, whose labels are `y`."""
+        params = {
+            name: take_rows(value, rows) if self._is_per_row(value) else value
+            for name, value in self.params.items()
+        }
+        return params | {name: balance(params[name], y) for name in self.balanced}
+
+    def _is_per_row(self, value: Any) -> bool:
+        if isinstance(value, str | Mapping) or not getattr(value, "ndim", 1):
+            return False
+        sized = hasattr(value, "__len__") or hasattr(value, "shape")
+        return sized and count_rows(value) == self.rows
+
+
+def weight_keyword(estimator: Any, *, routed: bool = False) -> str | None:
+    """Return the argument of ``fit`` that takes weights, or None if there is none."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        inner = weight_keyword(last, routed=routed)
+        return inner and f"{name}__{inner}"
+    arguments = inspect.signature(estimator.fit).parameters
+    if "sample_weight" in arguments:
+        return "sample_weight"
+    if all(argument.kind != argument.VAR_KEYWORD for argument in arguments.values()):
+        return None
+    if isinstance(estimator, OneVsRestClassifier) and not routed:
+        return None
+    if hasattr(getattr(estimator, "estimator", None), "fit"):
+        return weight_keyword(estimator.estimator, routed=routed)
+    return "sample_weight"
+
+
+def _require_weight_keyword(estimator: Any, routed: bool) -> str:
+    *steps, classifier = parts(estimator)
+    if any(hasattr(step, "fit_resample") for step in steps):
+        reason = "The pipeline resamples its rows, so it cannot be trained with weights"
+    elif keyword := weight_keyword(estimator, routed=routed):
+        return keyword
+    else:
+        reason = f"{type(classifier).__name__} takes no sample_weight in fit"
+    raise ValueError(
+        f"{reason}. Pass train_weight=None to train it without weights; sample_weight "
+        "then weighs the held-out rows only."
+    )
+
+
+def _splits_by_group(estimator: Any) -> bool:
+    if not is_search(estimator) or not hasattr(estimator.cv, "split"):
+        return False
+    return bool(get_routing_for_object(estimator.cv).consumes("split", ["groups"]))
+
+
+def routing_of(owner: Any, estimator: Any) -> MetadataRouter:
+    """Describe a wrapper that uses metadata itself and also routes it to its model."""
+    router = MetadataRouter(owner=type(owner).__name__).add_self_request(owner)
+    if isinstance(estimator, str):
+        return router
+    mapping = MethodMapping().add(caller="fit", callee="fit")
+    return router.add(estimator=estimator, method_mapping=mapping)
+
+
+def gather_fit_params(
+    owner: Any,
+    estimator: Any,
+    params: dict[str, Any],
+    *,
+    rows: int,
+    weights: ndarray | None,
+    groups: ndarray | None,
+    train_weight: str | None,
+) -> FitParams:
+    """Settle what the model's ``fit`` receives, with metadata routing on or off."""
+    check_choice(train_weight, "train_weight", ("same", "balanced", None))
+    routed = get_config()["enable_metadata_routing"]
+    params = dict(params)
+    if train_weight is None:
+        weights = None
+    elif train_weight == "balanced" and weights is None:
+        weights = np.ones(rows)
+    if weights is not None:
+        keyword = _require_weight_keyword(estimator, routed)
+        if keyword in params and train_weight == "balanced":
+            raise ValueError(
+                f'{keyword} and train_weight="balanced" both set the training '
+                "weights. Drop one of them."
+            )
+        params.setdefault("sample_weight" if routed else keyword, weights)
+    if groups is not None and (
+        get_routing_for_object(estimator).consumes("fit", ["groups"])
+        if routed
+        else _splits_by_group(estimator)
+    ):
+        params["groups"] = groups
+    if routed:
+        params = dict(process_routing(owner, "fit", **params).estimator.fit)
+    if train_weight != "balanced":
+        return FitParams(params, rows)
+    names = tuple(name for name, value in params.items() if value is weights)
+    if not names:
+        raise ValueError(
+            'train_weight="balanced" needs the model to request weights: call '
+            "set_fit_request(sample_weight=True) on it."
+        )
+    return FitParams(params, rows, names)

@@ -1,0 +1,68 @@
+"""A metric of labels and predictions, for the scorers."""
+
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from .._checks import as_labels, check_aligned, find_classes, require_two_classes, warn
+from .._checks._messages import listing
+from .._search._goal import settle_goal
+from .._search._sample import count_outcomes
+from ..metrics import AMS
+
+
+def _pair_of_classes(found: ndarray, pos_label: Any) -> ndarray:
+    """Complete a single class to the pair that it must have come from."""
+    if len(found) > 1:
+        return found
+    (label,) = found.tolist()
+    if pos_label is not None and isinstance(pos_label, str) != isinstance(label, str):
+        return found
+    if pos_label is not None and pos_label != label:
+        return np.union1d(found, [pos_label])
+    if isinstance(label, str):
+        return np.union1d(found, [f"not {label}"])
+    return np.union1d(found, [0 if label == 1 else 1])
+
+
+def pool_classes(truth: ndarray, decided: ndarray) -> tuple[ndarray, ndarray]:
+    """Return the classes of the labels, and those of labels and predictions."""
+    true, predicted = find_classes(truth), find_classes(decided, "y_pred")
+    if (true.dtype.kind in "OUST") != (predicted.dtype.kind in "OUST"):
+        raise ValueError(
+            f"y_true has the labels {listing(true)}, but y_pred has "
+            f"{listing(predicted)}. Spell both the same way."
+        )
+    return true, np.union1d(true, predicted)
+
+
+def warn_if_unweighted(metric: Any, sample_weight: Any) -> None:
+    """Warn where event weights were evidently lost on their way to AMS."""
+    if isinstance(metric, AMS) and metric._has_totals and sample_weight is None:
+        warn(
+            "AMS has class totals but got no sample_weight, so all events of a class "
+            "count alike. With metadata routing off, weights reach a scorer from "
+            "GridSearchCV.fit(sample_weight=) only; turn routing on elsewhere."
+        )
+
+
+def score_decisions(
+    y_true: Any, y_pred: Any, metric: Any, sample_weight: Any, pos_label: Any
+) -> float:
+    """Return a metric of binary predictions."""
+    check_aligned(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
+    truth, decided = as_labels(y_true), as_labels(y_pred, "y_pred")
+    true, classes = pool_classes(truth, decided)
+    classes = _pair_of_classes(classes, pos_label)
+    require_two_classes(classes, "y_true with y_pred")
+    goal, column = settle_goal(classes, pos_label, metric)
+    weights = goal.check_weights(sample_weight, len(truth))
+    warn_if_unweighted(goal.metric, sample_weight)
+    if len(true) == 1:
+        warn(
+            f"y_true has only one class, {listing(true)}; rates of the other count as "
+            "0. Use stratified folds, or fewer of them."
+        )
+    label = classes[column]
+    return goal.value(*count_outcomes(truth == label, decided == label, weights))

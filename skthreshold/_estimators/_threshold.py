@@ -1,0 +1,256 @@
+"""The binary classifier with a tuned threshold."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy import ndarray
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+
+from .._checks import as_groups, check_aligned, require_both_classes, warn
+from .._crossfit._readers import BinaryReader
+from .._search._choose import choose_cut, result_at
+from .._search._doubts import warn_if_saturated, warn_if_uninformative
+from .._search._goal import settle_goal
+from .._search._results import curve_of
+from .._search._sample import Sample, count_outcomes
+from .._search._tally import tally_sorted
+from ._margins import margins, score_span
+from ._wrapper import Wrapper, atomic, encode_known, model_has, read_binary_target
+
+
+class ThresholdClassifier(Wrapper):
+    """Train any binary classifier, then tune its threshold for the metric you mean.
+
+    The scores of all held-out rows are pooled and one cut is chosen on them.
+
+    Parameters
+    ----------
+    estimator : classifier, FrozenEstimator or "precomputed"
+        Any classifier or pipeline. With a ``FrozenEstimator`` nothing is trained and
+        all rows tune, so they must be new to the model. With ``"precomputed"``, X is
+        one column of scores that rise towards `pos_label`.
+    metric : str, Metric or callable, default="balanced_accuracy"
+        A name or an object from `skthreshold.metrics`, a function
+        ``f(y_true, y_pred)`` or a scikit-learn scorer. Greater is better.
+    pos_label : label, optional
+        The class to flag. By default 1 for labels 0/1, -1/1 and booleans; for other
+        labels the greater one, if the metric treats both classes alike.
+    method : {"exact"}, default="exact"
+        ``"exact"`` takes the best cut on the held-out rows.
+    cv : int, float, splitter or iterable of splits, default=5
+        A count of stratified, unshuffled folds, a held-out fraction, or your own
+        splits. A count or a fraction keeps each of the ``groups`` on one side.
+    refit : bool, default=True
+        Whether to train one model on all rows. If false, the models of the splits are
+        kept and their scores averaged.
+    train_weight : {"same", "balanced", None}, default="same"
+        What the model is trained with: ``sample_weight``; the same with each class
+        rescaled to half the total and a mean of 1; or no weights.
+    response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
+        The model's scores. ``"auto"`` takes the first of the two that it has.
+    n_jobs : int, optional
+        How many models joblib trains at once.
+    random_state : int or RandomState, optional
+        Seeds the split when `cv` is a fraction.
+    verbose : int, default=0
+        If not 0, show progress over the fits: a bar where tqdm is installed.
+
+    Attributes
+    ----------
+    best_threshold_ : float
+        Rows with ``score >= best_threshold_`` are given `pos_label_`. The score is
+        that of `response_method_`, oriented towards `pos_label_`.
+    best_score_ : float
+        The metric at that cut on the held-out rows.
+    curve_ : ThresholdCurve
+        The held-out counts along the cuts.
+    estimator_ : classifier
+        The model that predicts. With ``refit=False`` there is ``estimators_`` instead.
+    classes_ : ndarray of shape (2,)
+    pos_label_ : label
+    response_method_ : str
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skthreshold import ThresholdClassifier
+    >>> X, y = make_classification(1000, weights=[0.9], random_state=0)
+    >>> model = ThresholdClassifier(LogisticRegression(), metric="f2").fit(X, y)
+    >>> model.best_threshold_ < 0.5
+    True
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        metric: Any = "balanced_accuracy",
+        pos_label: Any = None,
+        method: str = "exact",
+        cv: Any = 5,
+        refit: bool = True,
+        train_weight: str | None = "same",
+        response_method: str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.metric = metric
+        self.pos_label = pos_label
+        self.method = method
+        self.cv = cv
+        self.refit = refit
+        self.train_weight = train_weight
+        self.response_method = response_method
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @atomic
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
+        """Train the model and choose the cut on held-out rows.
+
+        Parameters
+        ----------
+        X : array-like, data frame, sparse matrix or sequence
+            Passed to the model unconverted.
+        y : array-like of shape (n_samples,)
+            Labels of two classes.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weighs the metric, and the training as `train_weight` says. A row of weight
+            zero takes no part in either.
+        groups : array-like of shape (n_samples,), optional
+            Marks rows that belong together, such as one patient's.
+        **params
+            Passed to the model's ``fit``, sliced where they have an entry a row.
+
+        Returns
+        -------
+        self
+        """
+        labels, classes = read_binary_target(y)
+        check_aligned(X=X, y=y, sample_weight=sample_weight, groups=groups)
+        goal, column = settle_goal(
+            classes, self.pos_label, self.metric, method=self.method
+        )
+        weights = goal.check_weights(sample_weight, len(labels))
+        group_codes = as_groups(groups)
+        positive = labels == classes[column]
+        negatives, positives = np.bincount(positive, weights, minlength=2).tolist()
+        require_both_classes(positives, negatives, "the rows of non-zero weight")
+        self._check_frozen_classes(classes)
+
+        reader = BinaryReader(self.response_method, column)
+        held = self._cross_fit(
+            X, labels, weights, group_codes, params, reader=reader, strata=positive
+        )
+        self.classes_ = classes
+        self.pos_label_ = classes[column : column + 1].tolist()[0]
+        self.response_method_ = self._reader.method
+        self._goal = goal.for_subsets_of(positives, negatives)
+        self._tune(Sample(held.of(positive), held.scores, held.of(weights)))
+        return self
+
+    @property
+    def _reader(self) -> Any:
+        return self._members[0].reader
+
+    def _tune(self, sample: Sample) -> None:
+        tally = tally_sorted(sample)
+        require_both_classes(tally.tp[-1], tally.fp[-1], "the held-out rows")
+        cut = choose_cut(tally, self._goal)
+        result = result_at(tally, self._goal, cut)
+        self.best_threshold_, self.best_score_ = result.threshold, result.score
+        self.curve_ = curve_of(tally, self.classes_, self._reader.column)
+        self._span = score_span(tally.high, self._reader.gives_probabilities)
+        warn_if_uninformative(tally)
+        has_margins = model_has("decision_function")(self)
+        if self.response_method_ == "precomputed" or has_margins:
+            warn_if_saturated(tally, cut, has_margins=has_margins)
+        if cut in (0, len(tally.high)):
+            warn(
+                f"The tuned model flags {'every row' if cut else 'no row'}: no cut in "
+                f"between does better for {self._goal.metric.name}. Check the metric, "
+                "and that the model has learned something."
+            )
+
+    def _flag(self, X: Any) -> ndarray:
+        return self._scores(X) >= self.best_threshold_
+
+    def predict(self, X: Any) -> ndarray:
+        """Return `pos_label_` where the score reaches the threshold, else the other.
+
+        Parameters
+        ----------
+        X : as in `fit`
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        flagged = self._flag(X)
+        return self.classes_.take(flagged if self._reader.column else ~flagged)
+
+    def decision_function(self, X: Any) -> ndarray:
+        """Return the score minus the threshold, positive for ``classes_[1]``.
+
+        Parameters
+        ----------
+        X : as in `fit`
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Finite and never zero, so that its sign always agrees with `predict`.
+        """
+        distance = margins(self._scores(X), self.best_threshold_, self._span)
+        return distance if self._reader.column else -distance
+
+    @available_if(model_has("predict_proba"))
+    def predict_proba(self, X: Any) -> ndarray:
+        """Return the model's own probabilities, which know nothing of the threshold.
+
+        Parameters
+        ----------
+        X : as in `fit`
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+        """
+        return self._forward_probabilities(X)
+
+    def score(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return the metric that the threshold was tuned for.
+
+        Parameters
+        ----------
+        X, y, sample_weight : as in `fit`
+
+        Returns
+        -------
+        float
+        """
+        self._check_fitted()
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        positive = encode_known(y, self.classes_) == self._reader.column
+        weights = self._goal.check_weights(sample_weight, len(positive))
+        return self._goal.value(*count_outcomes(positive, self._flag(X), weights))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags

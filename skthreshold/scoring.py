@@ -1,0 +1,260 @@
+"""Score functions and scorers for ``GridSearchCV`` and ``cross_validate``.
+
+The scorers are ordinary ``make_scorer`` objects. They pickle, and under metadata
+routing they have already requested ``sample_weight``.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import ArrayLike
+from sklearn import config_context
+from sklearn.metrics import make_scorer
+
+from ._estimators._decisions import score_decisions, warn_if_unweighted
+from ._search._black_box import as_metric
+from ._search._functions import find_threshold
+from .metrics import AM, AMS, FBeta
+
+__all__ = [
+    "am_score",
+    "am_scorer",
+    "ams_score",
+    "ams_scorer",
+    "fbeta_scorer",
+    "max_metric_scorer",
+    "metric_scorer",
+]
+
+
+def ams_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    b_reg: float = 10.0,
+    signal_total: float | None = None,
+    background_total: float | None = None,
+    pos_label: Any = None,
+) -> float:
+    """Return the approximate median significance of a selection.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,)
+        True and predicted labels.
+    sample_weight : array-like of shape (n_samples,), optional
+        Event weights, which may be negative.
+    b_reg, signal_total, background_total : float
+        As in `skthreshold.metrics.AMS`.
+    pos_label : label, optional
+        The signal; needed unless the labels are 0/1, -1/1 or booleans.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from skthreshold.scoring import ams_score
+    >>> round(ams_score([1, 0, 0], [1, 1, 0], sample_weight=[100, 1000, 5]), 4)
+    3.0967
+    """
+    metric = AMS(b_reg, signal_total=signal_total, background_total=background_total)
+    return score_decisions(y_true, y_pred, metric, sample_weight, pos_label)
+
+
+def am_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None
+) -> float:
+    """Return the balanced accuracy of binary predictions.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,)
+        True and predicted labels.
+    sample_weight : array-like of shape (n_samples,), optional
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from skthreshold.scoring import am_score
+    >>> am_score(["ok", "ok", "fraud"], ["ok", "fraud", "fraud"])
+    0.75
+    """
+    return score_decisions(y_true, y_pred, AM(), sample_weight, None)
+
+
+# Pickled scorers refer to these two functions by name.
+def metric_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    metric: Any,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """Return a metric of predictions, for `metric_scorer`."""
+    return score_decisions(y_true, y_pred, metric, sample_weight, pos_label)
+
+
+def max_metric_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    metric: Any,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """Return a metric at its best cut, for `max_metric_scorer`."""
+    warn_if_unweighted(metric, sample_weight)
+    return find_threshold(
+        y_true, y_score, metric, sample_weight=sample_weight, pos_label=pos_label
+    ).score
+
+
+def _scorer(function: Callable[..., float], metric: Any, **settings: Any) -> Any:
+    if isinstance(metric, str) or not callable(metric):
+        metric = as_metric(metric)  # fail now, not as NaN in every fold
+    with config_context(enable_metadata_routing=True):
+        scorer = make_scorer(function, metric=metric, **settings)
+        return scorer.set_score_request(sample_weight=True)
+
+
+def metric_scorer(metric: Any, *, pos_label: Any = None) -> Any:
+    """Make a scorer that applies any metric to a model's ``predict``.
+
+    Parameters
+    ----------
+    metric : str, Metric or callable
+        As in `skthreshold.find_threshold`.
+    pos_label : label, optional
+        As in `skthreshold.find_threshold`.
+
+    Returns
+    -------
+    scorer
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from skthreshold.scoring import metric_scorer
+    >>> X, y = [[0]] * 4, [1, 1, 1, 0]
+    >>> metric_scorer("jaccard")(DummyClassifier().fit(X, y), X, y)
+    0.75
+    """
+    return _scorer(metric_score, metric, pos_label=pos_label)
+
+
+def max_metric_scorer(metric: Any, *, pos_label: Any = None) -> Any:
+    """Make a scorer that gives a metric at the best cut of a model's scores.
+
+    It compares rankings, as AUC does. The cut is chosen on the rows that are scored,
+    so the value is more than the model will reach on new rows.
+
+    Parameters
+    ----------
+    metric : str, Metric or callable
+        As in `skthreshold.find_threshold`.
+    pos_label : label, optional
+        As in `skthreshold.find_threshold`.
+
+    Returns
+    -------
+    scorer
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skthreshold.scoring import max_metric_scorer
+    >>> X, y = [[0.0], [0.1], [0.2], [0.3]], [0, 0, 0, 1]
+    >>> max_metric_scorer("f1")(LogisticRegression().fit(X, y), X, y)
+    1.0
+    """
+    return _scorer(
+        max_metric_score,
+        metric,
+        pos_label=pos_label,
+        # Margins first: probabilities lose the ranking where they saturate.
+        response_method=("decision_function", "predict_proba"),
+    )
+
+
+def ams_scorer(
+    b_reg: float = 10.0,
+    *,
+    signal_total: float | None = None,
+    background_total: float | None = None,
+    pos_label: Any = None,
+) -> Any:
+    """Make a scorer for AMS.
+
+    Parameters
+    ----------
+    b_reg, signal_total, background_total : float
+        As in `skthreshold.metrics.AMS`. Give the totals, or each fold is scored at its
+        own smaller weight. With totals, the scorer warns if it gets no weights.
+    pos_label : label, optional
+        The signal; needed unless the labels are 0/1, -1/1 or booleans.
+
+    Returns
+    -------
+    scorer
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from skthreshold.scoring import ams_scorer
+    >>> X, y = [[0]] * 3, [1, 1, 0]
+    >>> scorer = ams_scorer(signal_total=100, background_total=1000)
+    >>> round(scorer(DummyClassifier().fit(X, y), X, y, sample_weight=[1, 2, 3]), 4)
+    3.0967
+    """
+    metric = AMS(b_reg, signal_total=signal_total, background_total=background_total)
+    return metric_scorer(metric, pos_label=pos_label)
+
+
+def fbeta_scorer(beta: float = 1.0, *, pos_label: Any = None) -> Any:
+    """Make a scorer for the F-measure.
+
+    Parameters
+    ----------
+    beta : float, default=1.0
+        How many times as much recall matters as precision.
+    pos_label : label, optional
+        The positive class; needed unless the labels are 0/1, -1/1 or booleans.
+
+    Returns
+    -------
+    scorer
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from skthreshold.scoring import fbeta_scorer
+    >>> X, y = [[0]] * 4, [1, 1, 1, 0]
+    >>> fbeta_scorer(2)(DummyClassifier().fit(X, y), X, y)
+    0.9375
+    """
+    return metric_scorer(FBeta(beta), pos_label=pos_label)
+
+
+def am_scorer() -> Any:
+    """Make a scorer for balanced accuracy.
+
+    Returns
+    -------
+    scorer
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from skthreshold.scoring import am_scorer
+    >>> X, y = [[0]] * 4, [1, 1, 1, 0]
+    >>> am_scorer()(DummyClassifier().fit(X, y), X, y)
+    0.5
+    """
+    return metric_scorer(AM())

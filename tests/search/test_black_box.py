@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from sklearn import config_context
+from sklearn import metrics as sk
+
+from skthreshold import find_threshold, metrics, scoring
+from tests.helpers import binormal, counts_in
+
+RNG = np.random.default_rng(0)
+Y, SCORES = binormal(RNG, 3000)
+WEIGHTS = RNG.lognormal(size=len(Y))
+
+
+def plain_f1(y_true, y_pred):
+    return 2 * np.sum(y_true & y_pred) / (y_true.sum() + y_pred.sum())
+
+
+def weighted_f1(y_true, y_pred, sample_weight):
+    return 2 * sample_weight @ (y_true & y_pred) / (sample_weight @ (y_true + y_pred))
+
+
+@pytest.mark.parametrize(
+    ("metric", "weights"),
+    [
+        (sk.f1_score, WEIGHTS),
+        (sk.get_scorer("f1"), WEIGHTS),
+        (scoring.fbeta_scorer(), WEIGHTS),
+        (weighted_f1, WEIGHTS),
+        (plain_f1, None),
+        (plain_f1, np.ceil(WEIGHTS)),
+        (sk.make_scorer(plain_f1), None),
+        (lambda y_true, y_pred, **ignored: plain_f1(y_true, y_pred), None),
+    ],
+)
+def test_finds_the_cut_of_the_built_in_metric(metric, weights):
+    with config_context(enable_metadata_routing=True):
+        result = find_threshold(Y, SCORES, metric, sample_weight=weights)
+    expected = find_threshold(Y, SCORES, "f1", sample_weight=weights)
+    assert counts_in(result) == counts_in(expected)
+    assert result.score == pytest.approx(expected.score)
+
+
+def test_an_optimum_off_the_hull_is_found_in_few_calls():
+    calls = []
+
+    def near_quota(y_true, y_pred, sample_weight=None):
+        calls.append(1)
+        return -abs(np.average(y_pred, weights=sample_weight) - 0.37)
+
+    result = find_threshold(Y, SCORES, near_quota)
+    assert result.tp + result.fp == 1110
+    assert len(calls) < 300
+
+
+def test_the_metric_sees_the_real_labels():
+    labels = np.where(Y, "fraud", "ok")
+    scorer = sk.make_scorer(sk.f1_score, pos_label="fraud")
+    result = find_threshold(labels, SCORES, scorer, pos_label="fraud")
+    assert result.threshold == find_threshold(Y, SCORES, "f1").threshold
+    with pytest.raises(ValueError, match="Pass pos_label"):
+        find_threshold(labels, SCORES, scorer)
+
+
+@pytest.mark.parametrize(
+    ("metric", "message"),
+    [
+        ("roc_auc", "does not depend on the threshold"),
+        ("neg_log_loss", "does not depend on the threshold"),
+        (sk.roc_auc_score, "does not depend on the threshold"),
+        (sk.log_loss, "does not depend on the threshold"),
+        (sk.get_scorer("roc_auc"), "does not depend on the threshold"),
+        (sk.get_scorer("neg_log_loss"), "does not depend on the threshold"),
+        ("balanced_acuracy", "Did you mean 'balanced_accuracy'"),
+        ("fpr", "constraints only"),
+        (metrics.FBeta, "an instance"),
+        (lambda tp, fp, fn, tn: tp, "from_counts"),
+        (sk.zero_one_loss, "greater_is_better=False"),
+        (lambda y, p: np.arange(len(y)) @ (y == p), "order of the rows"),
+        (lambda y, p: np.nan, "NaN at every cut"),
+        (metrics.from_counts(lambda *c: c[0] * np.nan), "NaN at every cut"),
+    ],
+)
+def test_unusable_metrics(metric, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        find_threshold(Y, SCORES, metric)
+
+
+def test_weights_are_never_dropped():
+    with pytest.raises(ValueError, match="takes no sample_weight, or ignores it"):
+        find_threshold(Y, SCORES, plain_f1, sample_weight=WEIGHTS)
+
+
+def test_a_slow_metric_on_very_many_rows_is_refused_at_once():
+    y = np.arange(3_000_000) % 2
+    with pytest.raises(ValueError, match="3,000,000 rows"):
+        find_threshold(y, y, plain_f1)

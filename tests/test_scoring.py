@@ -1,0 +1,88 @@
+import pickle
+from functools import partial
+
+import numpy as np
+import pytest
+from sklearn import config_context
+from sklearn import metrics as sk
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, KFold, cross_validate
+
+from skthreshold import metrics, scoring
+from tests.helpers import Spy, binormal, brute_force, counts_of, imbalanced
+
+X, Y = imbalanced()
+WEIGHTS = np.random.default_rng(0).lognormal(size=len(Y))
+TOTALS = {"signal_total": 700, "background_total": 4e5}
+
+
+def test_multi_metric_scoring_agrees_with_scikit_learn():
+    pairs = {
+        "f2": (scoring.fbeta_scorer(2), sk.make_scorer(sk.fbeta_score, beta=2)),
+        "f0": (
+            scoring.fbeta_scorer(pos_label=0),
+            sk.make_scorer(sk.f1_score, pos_label=0),
+        ),
+        "am": (scoring.am_scorer(), "balanced_accuracy"),
+        "mcc": (scoring.metric_scorer("MCC"), "matthews_corrcoef"),
+        "function": (scoring.metric_scorer(sk.jaccard_score), "jaccard"),
+    }
+    ours, theirs = (
+        cross_validate(
+            LogisticRegression(),
+            X,
+            Y,
+            scoring={k: pickle.loads(pickle.dumps(v[side])) for k, v in pairs.items()},
+        )
+        for side in (0, 1)
+    )
+    for name in pairs:
+        assert ours[f"test_{name}"] == pytest.approx(theirs[f"test_{name}"])
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_event_weights_reach_ams_in_every_fold(routing):
+    y, scores = binormal(np.random.default_rng(0), len(WEIGHTS))
+    scorer = pickle.loads(pickle.dumps(scoring.ams_scorer(**TOTALS)))
+    with config_context(enable_metadata_routing=routing):
+        model = Spy().set_fit_request(sample_weight=True) if routing else Spy()
+        search = GridSearchCV(model, {}, scoring=scorer, cv=KFold(3))
+        search.fit(scores[:, None], y, sample_weight=WEIGHTS)
+    for fold, (_, test) in enumerate(KFold(3).split(y)):
+        counts = counts_of(y[test], scores[test] > 0, WEIGHTS[test])
+        score = search.cv_results_[f"split{fold}_test_score"][0]
+        assert score == pytest.approx(metrics.AMS(**TOTALS)(*counts))
+
+
+def test_ams_with_totals_warns_when_the_weights_do_not_arrive():
+    with pytest.warns(UserWarning, match="got no sample_weight"):
+        scoring.ams_scorer(**TOTALS)(Spy().fit(X, Y), X, Y)
+
+
+@pytest.mark.parametrize("pos_label", ["a", "b"])
+def test_max_metric_scorer_equals_brute_force(pos_label):
+    labels = np.where(Y, pos_label, "ab")
+    model = LogisticRegression().fit(X, labels)
+    scorer = scoring.max_metric_scorer("f1", pos_label=pos_label)
+    scores = LogisticRegression().fit(X, Y).decision_function(X)
+    expected, _ = brute_force(Y, scores, metrics.FBeta(), WEIGHTS)
+    assert scorer(model, X, labels, sample_weight=WEIGHTS) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("labels", "pos_label", "expected"),
+    [([0, 0], None, 0), ([1, 1], None, 1), (["ok"], "bad", 0), (["bad"], "bad", 1)],
+)
+def test_a_fold_of_one_class_is_scored_with_a_warning(labels, pos_label, expected):
+    score = partial(scoring.metric_score, metric="f1", pos_label=pos_label)
+    with pytest.warns(UserWarning, match="only one class"):
+        assert score(labels, labels) == expected
+
+
+def test_bad_input():
+    with pytest.raises(ValueError, match="Unknown metric"):
+        scoring.metric_scorer("f-one")
+    with pytest.raises(ValueError, match="Spell both the same way"):
+        scoring.am_score(["0", "1"], [0, 1])
+    with pytest.raises(ValueError, match="y_pred is continuous"):
+        scoring.am_score([0, 1], [0.2, 0.9])
