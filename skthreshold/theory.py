@@ -1,0 +1,299 @@
+"""What theory says about thresholds: regret bounds, optimal cuts and bounds on AUC.
+
+The results are those of Kotłowski and Dembczyński (2015), Surrogate regret bounds for
+generalized classification performance metrics, ACML; and of Le and Nguyen (2022), ROC
+curves, loss functions, and distorted probabilities, Mathematics 10(9):1410.
+"""
+
+import math
+
+from . import metrics
+from ._checks import check_choice, check_number
+from .losses import Loss
+from .losses._names import as_loss
+from .metrics._names import metric_by_name
+from .metrics._rates import Rate
+
+__all__ = ["auc_bounds", "optimal_threshold", "regret_bound"]
+
+# A constant and the factors of FP and FN, which are fractions of all rows.
+_Form = tuple[float, float, float]
+_ONE = (1.0, 0.0, 0.0)
+_ROUNDING = 1e-9
+
+
+def regret_bound(
+    metric: str | metrics.Metric,
+    loss: str | Loss,
+    surrogate_regret: float,
+    *,
+    prevalence: float,
+    best_score: float | None = None,
+    signal_to_background: float | None = None,
+) -> float:
+    """Bound how far a model with a tuned threshold falls short of the best metric.
+
+    The bound is C·sqrt(2/λ)·sqrt(surrogate_regret), where C depends on the metric and
+    λ on the loss. Tuning on m rows adds a term of order 1/sqrt(m), not included here.
+
+    Parameters
+    ----------
+    metric : str or Metric
+        A linear-fractional metric, such as F-beta, Jaccard, AM, accuracy or a cost; or
+        `AMS` with both its totals, whose bound is derived from that of its square.
+    loss : str or Loss
+        A strongly proper loss: logistic, squared or exponential.
+    surrogate_regret : float
+        The model's expected loss minus the least that any function attains, not only
+        those of the model's class.
+    prevalence : float
+        The share of positives.
+    best_score : float, optional
+        The best value of the metric that any rule attains. It may tighten the bound.
+    signal_to_background : float, optional
+        For AMS only, which needs it: s / (b + b_reg) of the best selection.
+
+    Returns
+    -------
+    float
+        The bound, in the metric's units.
+
+    Examples
+    --------
+    >>> from skthreshold.theory import regret_bound
+    >>> round(regret_bound("f1", "logistic", 0.0002, prevalence=0.25), 4)
+    0.08
+    """
+    metric, loss = _as_metric(metric, signal_to_background), as_loss(loss)
+    p = check_number(prevalence, "prevalence", 0, 1, strict=True)
+    regret = check_number(surrogate_regret, "surrogate_regret", 0)
+    if loss.strong_properness is None:
+        raise ValueError(
+            f"There is no regret bound for the {loss.name} loss: it is not known to be "
+            "strongly proper. Use 'logistic', 'squared' or 'exponential'."
+        )
+    distance = math.sqrt(2 * regret / loss.strong_properness)
+    if isinstance(metric, metrics.AMS):
+        if metric.signal_total is None or metric.background_total is None:
+            raise ValueError(
+                "AMS grows with the total weight, and so does its regret. Pass "
+                "AMS(signal_total=..., background_total=...)."
+            )
+        of_square = sum(_ams_costs(metric, p, signal_to_background)) * distance
+        best = 0 if best_score is None else check_number(best_score, "best_score", 0)
+        # For 0 <= x <= best, best − x is at most the root of best² − x², and at most
+        # (best² − x²) / best.
+        return of_square and of_square / max(best, math.sqrt(of_square))
+    top, bottom = _linear_forms(metric, p)
+    least = min(_at_corners(bottom, p))
+    if least <= 0:
+        raise ValueError(
+            f"There is no regret bound for {metric.name}: its denominator can reach 0. "
+            "Use a metric whose denominator stays positive, such as 'f0.5'."
+        )
+    # C is linear in the best score, so without one the extremes are the worst cases.
+    scores = _possible_scores(top, bottom, p, best_score)
+    return max(sum(_costs(top, bottom, score)) for score in scores) / least * distance
+
+
+def optimal_threshold(
+    metric: str | metrics.Metric,
+    *,
+    prevalence: float,
+    best_score: float | None = None,
+    signal_to_background: float | None = None,
+) -> float:
+    """Return the real probability from which it is best to flag a row.
+
+    Parameters
+    ----------
+    metric : str or Metric
+        A linear-fractional metric, such as F-beta, Jaccard, AM, accuracy or a cost; or
+        `AMS`.
+    prevalence : float
+        The share of positives, under the weights that the probabilities refer to.
+    best_score : float, optional
+        The best value of the metric that any rule attains. Metrics whose denominator
+        varies need it: for F-beta the threshold is best_score / (1 + β²).
+    signal_to_background : float, optional
+        For AMS only, which needs it: r = s / (b + b_reg) of the best selection. The
+        threshold is 1 − ln(1 + r)/r, adjusted for the metric's totals if it has any.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from skthreshold.theory import optimal_threshold
+    >>> optimal_threshold("f1", prevalence=0.1, best_score=0.6)
+    0.3
+    >>> round(optimal_threshold("ams", prevalence=0.01, signal_to_background=1), 4)
+    0.3069
+    """
+    metric = _as_metric(metric, signal_to_background)
+    p = check_number(prevalence, "prevalence", 0, 1, strict=True)
+    if isinstance(metric, metrics.AMS):
+        of_fp, of_fn = _ams_costs(metric, p, signal_to_background)
+        return of_fp / (of_fp + of_fn)
+    top, bottom = _linear_forms(metric, p)
+    if best_score is None and any(bottom[1:]):
+        raise ValueError(
+            f"The optimal threshold of {metric.name} depends on its best value. Pass "
+            "best_score, such as find_threshold(...).score on held-out rows."
+        )
+    of_fp, of_fn = _costs(top, bottom, _possible_scores(top, bottom, p, best_score)[0])
+    if not of_fp + of_fn:
+        raise ValueError(
+            f"Errors do not lower {metric.name}, so no threshold is better than "
+            "another. Check the metric's constants and best_score."
+        )
+    return of_fp / (of_fp + of_fn)
+
+
+def auc_bounds(
+    max_accuracy: float, *, w: float = 0.5, convex: bool = False
+) -> tuple[float, float]:
+    """Return the least and greatest AUC that go with a best weighted accuracy.
+
+    With M the best w·TPR + (1 − w)·TNR over all cuts,
+    1 − (1 − M) / min(w, 1 − w) ≤ AUC ≤ 1 − (1 − M)² / (2w(1 − w)).
+    At w = ½ the lower bound is 2M − 1.
+
+    Parameters
+    ----------
+    max_accuracy : float
+        M. It is at least max(w, 1 − w), which flagging all rows or none attains.
+    w : float, default=0.5
+        The weight of recall, strictly between 0 and 1.
+    convex : bool, default=False
+        Whether the ROC curve is convex, as that of real probabilities is. This halves
+        the lower bound's distance from 1.
+
+    Returns
+    -------
+    low, high : float
+
+    Examples
+    --------
+    >>> from skthreshold.theory import auc_bounds
+    >>> auc_bounds(0.75)
+    (0.5, 0.875)
+    >>> auc_bounds(0.75, convex=True)
+    (0.75, 0.875)
+    """
+    w = check_number(w, "w", 0, 1, strict=True)
+    check_choice(convex, "convex", (True, False))
+    error, most = 1 - check_number(max_accuracy, "max_accuracy"), min(w, 1 - w)
+    if not -_ROUNDING <= error <= most + _ROUNDING:
+        raise ValueError(
+            f"max_accuracy must be between {1 - most:g}, which flagging all rows or "
+            f"none attains, and 1; got {max_accuracy!r}. Pass the best over all cuts."
+        )
+    error = min(max(error, 0.0), most)
+    return 1 - error / (most * (1 + bool(convex))), 1 - error**2 / (2 * w * (1 - w))
+
+
+def _as_metric(metric: object, signal_to_background: float | None) -> metrics.Metric:
+    if isinstance(metric, str):
+        metric = metric_by_name(metric)
+    if not isinstance(metric, metrics.Metric):
+        raise TypeError(
+            "metric must be a name such as 'f1' or an object from skthreshold.metrics; "
+            f"got {metric!r}."
+        )
+    if signal_to_background is not None and not isinstance(metric, metrics.AMS):
+        raise ValueError("signal_to_background is for AMS only. Leave it out.")
+    return metric
+
+
+def _linear_forms(metric: metrics.Metric, p: float) -> tuple[_Form, _Form]:
+    """Return the metric's numerator and denominator at a prevalence."""
+    n = 1 - p
+    match metric:
+        case metrics.LinearFractional(numerator=top, denominator=bottom):
+            if bottom[0] < 0:
+                return (-top[0], -top[1], -top[2]), (-bottom[0], -bottom[1], -bottom[2])
+            return top, bottom
+        case metrics.FBeta(beta=beta):
+            factor = 1 + beta**2
+            return (factor * p, 0, -factor), (factor * p, 1, -1)
+        case metrics.Jaccard():
+            return (p, 0, -1), (p, 1, 0)
+        case metrics.Kappa():
+            return (2 * p * n, -2 * p, -2 * n), (2 * p * n, n - p, p - n)
+        case metrics.Accuracy():
+            return (1, -1, -1), _ONE
+        case metrics.AM():
+            return (1, -0.5 / n, -0.5 / p), _ONE
+        case metrics.Youden():
+            return (1, -1 / n, -1 / p), _ONE
+        case metrics.WeightedAccuracy(w=w):
+            return (1, (w - 1) / n, -w / p), _ONE
+        case metrics.Cost(fp=fp, fn=fn, tp=tp, tn=tn):
+            return (-tp * p - tn * n, tn - fp, tp - fn), _ONE
+        case Rate():
+            raise ValueError(
+                f"{metric.name} alone is best when almost all rows or almost none are "
+                "flagged. Use a metric that weighs both errors, such as 'f1'."
+            )
+    raise ValueError(
+        f"The theory covers linear-fractional metrics and AMS, not {metric.name}. Use "
+        "find_threshold on held-out scores, which takes any metric."
+    )
+
+
+def _at_corners(form: _Form, p: float) -> list[float]:
+    """Evaluate a linear form where FP and FN are least and greatest."""
+    return [form[0] + form[1] * fp + form[2] * fn for fp in (0, 1 - p) for fn in (0, p)]
+
+
+def _possible_scores(
+    top: _Form, bottom: _Form, p: float, best_score: float | None
+) -> list[float]:
+    """Return the best score if it is known, or else the ends of its range."""
+    corners = zip(_at_corners(top, p), _at_corners(bottom, p), strict=True)
+    values = [a / b if b > 0 else math.nan for a, b in corners]
+    low, high = -math.inf, math.inf
+    if not any(map(math.isnan, values)):
+        # Flagging no row or every row is always possible.
+        low, high = max(values[1:3]), max(values)
+    if best_score is None:
+        return [low, high]
+    score = check_number(best_score, "best_score")
+    if score > high + _ROUNDING * (1 + abs(high)):
+        raise ValueError(
+            f"best_score={score:g} is above {high:g}, the most that the metric can be. "
+            "Pass its value at the best cut, with costs as negative numbers."
+        )
+    return [score]
+
+
+def _costs(top: _Form, bottom: _Form, best_score: float) -> tuple[float, float]:
+    """Return the costs of a false alarm and of a miss that have the same best rule."""
+    of_fp, of_fn = (best_score * bottom[k] - top[k] for k in (1, 2))
+    if min(of_fp, of_fn) < -_ROUNDING * max(abs(of_fp), abs(of_fn)):
+        raise ValueError(
+            "The theory needs a metric that errors never raise. Check the signs of its "
+            "constants and of best_score."
+        )
+    return max(0.0, of_fp), max(0.0, of_fn)
+
+
+def _ams_costs(metric: metrics.AMS, p: float, r: float | None) -> tuple[float, float]:
+    """Return how fast AMS² falls with FP and with FN at the best selection."""
+    if r is None:
+        raise ValueError(
+            "The best AMS does not determine its threshold. Pass signal_to_background: "
+            "s / (b + b_reg) of the best selection."
+        )
+    r = check_number(r, "signal_to_background", 0, strict=True)
+    # r − ln(1 + r) cancels for small r, where its series takes over.
+    excess = r * r * (1 / 2 - r / 3 + r * r / 4) if r < 1e-4 else r - math.log1p(r)
+    signal, background = metric.signal_total, metric.background_total
+    if (signal is None) != (background is None):
+        raise ValueError("Give AMS both signal_total and background_total, or neither.")
+    per_fp, per_fn = (
+        (background / (1 - p), signal / p) if signal and background else (1, 1)
+    )
+    return 2 * excess * per_fp, 2 * math.log1p(r) * per_fn
