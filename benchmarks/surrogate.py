@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
-from skthreshold._estimators._surrogate import SurrogateClassifier
+from skthreshold import SurrogateClassifier
 
 ALPHA = 1e-4
 

@@ -9,7 +9,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC, LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skthreshold._estimators._surrogate import SurrogateClassifier
+from skthreshold import SurrogateClassifier
 from tests.helpers import imbalanced
 
 X, y = imbalanced()
@@ -30,7 +30,11 @@ def hinge_objective(model, X, y, alpha):
     return losses.mean() + alpha / 2 * np.sum(model.coef_**2)
 
 
-@parametrize_with_checks([SurrogateClassifier(), SurrogateClassifier("hinge")])
+CHECKS = parametrize_with_checks([SurrogateClassifier(), SurrogateClassifier("hinge")])
+
+
+# Older scikit-learn hands pytest a generator, which pytest has deprecated.
+@pytest.mark.parametrize(CHECKS.args[0], list(CHECKS.args[1]), **CHECKS.kwargs)
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learn_check(estimator, check):
     check(estimator)
@@ -40,8 +44,10 @@ def test_scikit_learn_check(estimator, check):
 @pytest.mark.parametrize("intercept", [True, False])
 def test_logistic_is_logistic_regression(container, intercept):
     ours = SurrogateClassifier(alpha=ALPHA, fit_intercept=intercept)
-    theirs = LogisticRegression(C=C, tol=1e-10, fit_intercept=intercept)
-    assert_same_model(ours.fit(container(X), y, WEIGHTS), theirs.fit(X, y, WEIGHTS))
+    theirs = LogisticRegression(tol=1e-10, fit_intercept=intercept)
+    # Scaled weights stand in for C, whose name depends on scikit-learn's version.
+    theirs.fit(X, y, C * WEIGHTS)
+    assert_same_model(ours.fit(container(X), y, WEIGHTS), theirs)
     found = ours.predict_proba(container(X))
     np.testing.assert_allclose(found, theirs.predict_proba(X), atol=1e-5)
 
@@ -115,9 +121,9 @@ def test_unscaled_real_features():
 def test_class_weights_distort_as_in_scikit_learn(class_weight):
     labels = np.array(["no", "yes"])[y]
     ours = SurrogateClassifier(alpha=0, class_weight=class_weight)
-    theirs = LogisticRegression(C=1e12, tol=1e-10, class_weight=class_weight)
+    theirs = LogisticRegression(tol=1e-10, class_weight=class_weight)
     found, expected = (
-        m.fit(X, labels, WEIGHTS).predict_proba(X) for m in (ours, theirs)
+        m.fit(X, labels, 1e12 * WEIGHTS).predict_proba(X) for m in (ours, theirs)
     )
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
