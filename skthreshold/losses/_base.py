@@ -1,0 +1,170 @@
+"""The one description of a loss, and the boosting objective read from it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy import ndarray
+from numpy.typing import ArrayLike
+from scipy.special import expit, logit
+
+from .._checks import check_number
+from .._checks._messages import refuse
+from .._numerics import invert_increasing
+
+
+def _signs(y: ArrayLike) -> ndarray:
+    labels = np.asarray(y)
+    positive = labels == 1
+    if labels.dtype != bool:
+        remedy = "A loss takes the labels 0/1, -1/1 or booleans."
+        known = positive | (labels == 0) | (labels == -1)
+        refuse(np.atleast_1d(~known), "y", "unknown", remedy)
+    return 2.0 * positive - 1.0
+
+
+class Loss(ABC):
+    """The base class of all losses: a function of a label and a real-valued margin.
+
+    All methods work elementwise. Labels are 0/1, -1/1 or booleans.
+
+    Attributes
+    ----------
+    invertible : bool
+        Whether the best margin tells the probability.
+    strong_properness : float or None
+        The constant λ of `skthreshold.theory.regret_bound`, where it is known.
+
+    Examples
+    --------
+    >>> from skthreshold.losses import Squared
+    >>> Squared().value([1, 0], [0.5, 0.5])
+    array([0.25, 2.25])
+    """
+
+    invertible: ClassVar[bool] = True
+    strong_properness: ClassVar[float | None] = None
+    _why_not_invertible: ClassVar[str] = ""
+
+    @property
+    def name(self) -> str:
+        """The loss's lower-case name."""
+        return type(self).__name__.lower()
+
+    # A subclass describes the loss of a positive row; a negative one is its mirror.
+    @abstractmethod
+    def _value(self, margin: ndarray) -> ndarray: ...
+
+    @abstractmethod
+    def _slope(self, margin: ndarray) -> ndarray: ...
+
+    @abstractmethod
+    def _curvature(self, margin: ndarray) -> ndarray: ...
+
+    def _log_odds(self, margin: ndarray) -> ndarray:
+        """Return the log odds at which a margin is the best one."""
+        raise ValueError(
+            f"The {self.name} loss cannot be inverted: {self._why_not_invertible}. To "
+            'learn probabilities from labels instead, use method="fitted".'
+        )
+
+    def _margin(self, log_odds: ndarray) -> ndarray:
+        """Return the best margin at some log odds."""
+        return invert_increasing(self._log_odds, log_odds)
+
+    def _starting_log_odds(self, margin: ndarray) -> ndarray:
+        """Return a strictly increasing guess for a fitted correction to start from."""
+        return self._log_odds(margin) if self.invertible else margin
+
+    def value(self, y: ArrayLike, margin: ArrayLike) -> Any:
+        """Return the loss of each label and margin."""
+        return self._value(_signs(y) * margin)
+
+    def gradient(self, y: ArrayLike, margin: ArrayLike) -> Any:
+        """Return the first derivative of the loss with respect to the margin."""
+        signs = _signs(y)
+        return signs * self._slope(signs * margin)
+
+    def hessian(self, y: ArrayLike, margin: ArrayLike) -> Any:
+        """Return the second derivative of the loss with respect to the margin."""
+        return self._curvature(_signs(y) * margin)
+
+    def link(self, p: ArrayLike) -> Any:
+        """Return the margin of least expected loss where the real probability is p."""
+        p = np.asarray(p, dtype=np.float64)
+        outside = np.atleast_1d(~((p >= 0) & (p <= 1)))
+        refuse(outside, "p", "impossible", "A probability lies between 0 and 1.")
+        return self._margin(logit(p))[()]
+
+    def inverse_link(self, margin: ArrayLike) -> Any:
+        """Return the real probability at which a margin is the best one.
+
+        Raises ValueError unless the loss is `invertible`.
+        """
+        return expit(self._log_odds(np.asarray(margin, dtype=np.float64)))
+
+    def objective(self, pos_weight: float = 1.0) -> "Objective":
+        """Return an ``objective=`` for LightGBM's and XGBoost's binary classifiers.
+
+        Parameters
+        ----------
+        pos_weight : float, default=1.0
+            A factor on the loss of positive rows.
+
+        Returns
+        -------
+        Objective
+        """
+        return Objective(self, check_number(pos_weight, "pos_weight", 0, strict=True))
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A loss as LightGBM and XGBoost call it; made by `Loss.objective`.
+
+    Where the second derivative is below the size of the first, or not positive at all,
+    the latter stands in for it. A Newton step then goes downhill and moves a margin
+    by at most 1; the minimiser is the same.
+
+    Attributes
+    ----------
+    loss : Loss
+    pos_weight : float
+
+    Examples
+    --------
+    >>> from skthreshold.losses import Squared
+    >>> Squared().objective(pos_weight=3)([0, 1], [0.0, 0.0])
+    (array([ 2., -6.]), array([2., 6.]))
+    """
+
+    loss: Loss
+    pos_weight: float = 1.0
+
+    @property
+    def __name__(self) -> str:
+        # XGBoost copies this to its own wrapper.
+        return self.loss.name
+
+    # LightGBM passes weights only to a function of exactly three parameters, and
+    # XGBoost only to one that calls them sample_weight.
+    def __call__(
+        self,
+        y_true: ArrayLike,
+        margin: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+    ) -> tuple[ndarray, ndarray]:
+        """Return the weighted first and second derivatives for each row."""
+        signs, margins = _signs(y_true), np.asarray(margin, dtype=np.float64)
+        if margins.size != signs.size:
+            raise ValueError(
+                "This objective is for two classes, with one margin a row."
+            )
+        margins = signs * margins.reshape(signs.shape)
+        weights = np.where(signs > 0, self.pos_weight, 1.0)
+        if sample_weight is not None and np.size(sample_weight):
+            weights = weights * sample_weight
+        slope = self.loss._slope(margins)
+        curvature = np.maximum(self.loss._curvature(margins), np.abs(slope))
+        return weights * signs * slope, weights * np.maximum(curvature, 1e-16)
