@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from sklearn.model_selection import train_test_split
 
 DATA = Path(
     os.environ.get("SKTHRESHOLD_DATA", Path(__file__).parents[2] / "shared/data")
@@ -33,6 +34,18 @@ def load(name):
     if not path.exists():
         sys.exit(f"{path.name} is not in {DATA}. Set SKTHRESHOLD_DATA to its folder.")
     return dict(np.load(path, allow_pickle=False))
+
+
+def split(name, seed):
+    """Split a set, stratified, with half its rows but at most 2,500 for training."""
+    data = load(name)
+    X, y = data["X"], data["y"]
+    X, X_test, y, y_test = train_test_split(
+        X, y, train_size=min(len(y) // 2, 2500), stratify=y, random_state=seed
+    )
+    fill = np.nanmedian(X, axis=0)
+    X, X_test = (np.where(np.isnan(rows), fill, rows) for rows in (X, X_test))
+    return X, X_test, y, y_test
 
 
 def race(*functions, seconds=1.0):

@@ -28,7 +28,7 @@ pipeline = Pipeline(
 )
 search = GridSearchCV(
     ThresholdClassifier(pipeline, metric="f2"),
-    {"estimator__model__C": [0.1, 1, 10]},
+    {"estimator__splines__n_knots": [5, 10, 20]},
     scoring=fbeta_scorer(2),
     cv=3,
 ).fit(X, y)

@@ -1,15 +1,23 @@
 """Decision thresholds and real probabilities for scikit-learn classifiers."""
 
-from . import metrics, scoring
+from . import losses, metrics, scoring, theory
+from ._estimators._calibrator import DistortionCalibrator
+from ._estimators._surrogate import SurrogateClassifier
 from ._estimators._threshold import ThresholdClassifier
+from ._estimators._undistorted import UndistortedClassifier
 from ._search._functions import find_threshold, threshold_curve
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "DistortionCalibrator",
+    "SurrogateClassifier",
     "ThresholdClassifier",
+    "UndistortedClassifier",
     "find_threshold",
+    "losses",
     "metrics",
     "scoring",
+    "theory",
     "threshold_curve",
 ]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy import ndarray
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -15,6 +15,15 @@ from .._checks import count_rows
 from ._readers import Reader
 from ._splits import Split
 from ._training import FitParams, take_rows
+
+
+class StandIn(BaseEstimator):
+    """An adapter that is cross-fitted in place of the user's `estimator`.
+
+    Once fitted it holds the user's fitted model as `estimator_`.
+    """
+
+    estimator_: Any
 
 
 @dataclass(frozen=True, eq=False)

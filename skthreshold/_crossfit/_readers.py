@@ -90,3 +90,32 @@ class BinaryReader(Reader):
         if self.column:
             return scores
         return 1 - scores if self.gives_probabilities else np.negative(scores)
+
+
+def class_columns(model: Any, X: Any, classes: ndarray, method: str) -> ndarray:
+    """Return a column of log probabilities for each class; margins stand in for them.
+
+    A class that the model's training rows lacked gets -inf.
+    """
+    if method == "auto":
+        method = RESPONSE_METHODS[not hasattr(model, "predict_proba")]
+    output = X if method == "precomputed" else getattr(model, method)(X)
+    scores = as_scores(output, MODEL_OUTPUT).astype(np.float64)
+    known = getattr(model, "classes_", classes)
+    is_probability = method == "predict_proba"
+    if method == "precomputed":
+        is_probability = bool(scores.min() >= 0 and scores.max() <= 1)
+    if len(known) == 2 and scores.size == len(scores):
+        scores = scores.reshape(-1)
+        other = 1 - scores if is_probability else np.zeros(len(scores))
+        scores = np.column_stack([other, scores])
+    if scores.shape[1:] != (len(known),):
+        raise ValueError(
+            f"The scores have shape {scores.shape}, but one column is needed for each "
+            f"of the {len(known)} classes, in sorted order."
+        )
+    columns = np.full((len(scores), len(classes)), -np.inf)
+    with np.errstate(divide="ignore"):
+        logs = np.log(scores) if is_probability else scores
+    columns[:, np.searchsorted(classes, known)] = logs
+    return columns

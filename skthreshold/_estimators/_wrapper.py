@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._checks import as_labels, check_choice, find_classes, require_two_classes
 from .._checks._messages import listing
 from .._crossfit._anatomy import is_precomputed, needs_training
-from .._crossfit._folds import Member, fit_folds, mean_of
+from .._crossfit._folds import Member, StandIn, fit_folds, mean_of
 from .._crossfit._readers import Reader
 from .._crossfit._splits import Split, draw_splits
 from .._crossfit._training import gather_fit_params, routing_of, take_rows
@@ -69,6 +69,17 @@ def read_binary_target(y: Any) -> tuple[ndarray, ndarray]:
     labels, classes = read_target(y)
     require_two_classes(classes, "y")
     return labels, classes
+
+
+def class_totals(codes: ndarray, weights: ndarray | None, classes: ndarray) -> ndarray:
+    """Return the weight of each class, of which none may be without."""
+    totals = np.bincount(codes, weights, minlength=len(classes))
+    if not totals.all():
+        raise ValueError(
+            f"All rows of the class {listing(classes[totals == 0])} have weight zero, "
+            "which may leave only one class. Drop those rows, or give them weight."
+        )
+    return totals
 
 
 def encode_known(y: Any, classes: ndarray) -> ndarray:
@@ -137,12 +148,14 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         rows = np.arange(len(strata)) if weights is None else np.flatnonzero(weights)
         if not (hasattr(X, "__getitem__") or hasattr(X, "tocsr")):
             X = np.asarray(X)
-        if not needs_training(estimator):
+        if not needs_training(self.estimator):
             if params:
                 raise TypeError(
                     f"fit got {listing(list(params))}, but the estimator is frozen or "
                     "precomputed, so there is no training to pass them to."
                 )
+            if isinstance(estimator, StandIn):
+                estimator.fit(X, y)  # only looks at the frozen model
             self._keep([Member(estimator, reader.settled_for(estimator))])
             return HeldOut(rows, take_rows(self._scores(X), rows))
         fit_params = gather_fit_params(
@@ -200,7 +213,11 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _keep(self, members: list[Member]) -> None:
         self._members = members
-        model = members[0].model
+        models = [
+            m.model.estimator_ if isinstance(m.model, StandIn) else m.model
+            for m in members
+        ]
+        model = models[0]
         for name in (
             "estimator_",
             "estimators_",
@@ -211,7 +228,7 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if self.refit or not needs_training(self.estimator):
             self.estimator_ = model
         else:
-            self.estimators_ = [member.model for member in members]
+            self.estimators_ = models
         for name in ("n_features_in_", "feature_names_in_"):
             if members[0].columns is None and hasattr(model, name):
                 setattr(self, name, getattr(model, name))

@@ -50,6 +50,14 @@ def count_outcomes(
     return hits, alarms, positives - hits, len(positive) - positives - alarms
 
 
+def is_probability_pair(scores: ndarray) -> bool:
+    """Whether there are two columns that sum to 1, within their dtype's rounding."""
+    tolerance = max(1e-6, 2 * float(np.finfo(scores.dtype).eps))
+    return scores.shape[1:] == (2,) and bool(
+        (np.abs(scores[:, 0] + scores[:, 1] - 1) <= tolerance).all()
+    )
+
+
 def score_column(values: Any, column: int, name: str = "y_score") -> ndarray:
     """Return one score a row; of a pair of class probabilities, the given column."""
     scores = as_scores(values, name)
@@ -57,7 +65,7 @@ def score_column(values: Any, column: int, name: str = "y_score") -> ndarray:
         return scores
     if scores.shape[1:] == (1,):
         return scores[:, 0]
-    if scores.shape[1:] == (2,) and np.allclose(scores.sum(axis=1), 1, atol=1e-2):
+    if is_probability_pair(scores):
         return scores[:, column]
     raise ValueError(
         f"{name} has shape {scores.shape}, but it must be one score for each row, or "

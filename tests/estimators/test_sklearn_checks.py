@@ -6,13 +6,20 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import skthreshold as st
 
 ESTIMATORS = [
+    st.UndistortedClassifier(LogisticRegression(tol=1e-10)),
+    st.DistortionCalibrator("focal", pos_weight=3, scale="margin"),
+    st.DistortionCalibrator(scale="margin", method="fitted"),
     st.ThresholdClassifier(LogisticRegression(tol=1e-10), cv=2),
     st.ThresholdClassifier(LinearSVC(dual=False, tol=1e-10), cv=2, refit=False),
 ]
 
 
 def excuses(estimator):
-    if hasattr(estimator, "predict_proba"):
+    if isinstance(estimator, st.DistortionCalibrator):
+        return dict.fromkeys(["check_fit1d", "check_fit2d_predict1d"], "1-D is allowed")
+    if isinstance(estimator, st.ThresholdClassifier) and hasattr(
+        estimator, "predict_proba"
+    ):
         return {"check_classifiers_train": "predict is not the argmax of predict_proba"}
     return {}
 

@@ -21,10 +21,11 @@ def test_a_grid_search_optimises_the_tuned_metric():
         tuned = ThresholdClassifier(LogisticRegression(**params), metric="f2", cv=3)
         return make_pipeline(StandardScaler(), tuned)
 
-    grid = {"thresholdclassifier__estimator__C": [1e-3]}
+    grid = {"thresholdclassifier__estimator__class_weight": ["balanced"]}
     search = GridSearchCV(make(), grid, cv=2).fit(X, Y)
+    model = make(class_weight="balanced")
     scores = [
-        fbeta_score(Y[b], make(C=1e-3).fit(X[a], Y[a]).predict(X[b]), beta=2)
+        fbeta_score(Y[b], model.fit(X[a], Y[a]).predict(X[b]), beta=2)
         for a, b in StratifiedKFold(2).split(X, Y)
     ]
     assert search.best_score_ == pytest.approx(np.mean(scores))

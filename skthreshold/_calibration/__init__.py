@@ -1,0 +1,1 @@
+"""From distorted outputs to real probabilities."""
