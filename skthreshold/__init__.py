@@ -5,7 +5,7 @@ from ._estimators._calibrator import DistortionCalibrator
 from ._estimators._surrogate import SurrogateClassifier
 from ._estimators._threshold import ThresholdClassifier
 from ._estimators._undistorted import UndistortedClassifier
-from ._search._functions import find_threshold, threshold_curve
+from ._search._functions import find_threshold, threshold_curve, threshold_interval
 
 __version__ = "0.1.0"
 
@@ -20,4 +20,5 @@ __all__ = [
     "scoring",
     "theory",
     "threshold_curve",
+    "threshold_interval",
 ]

@@ -75,8 +75,10 @@ class BinaryReader(Reader):
         return replace(reader, raw=has_raw_probabilities(model))
 
     @property
-    def gives_probabilities(self) -> bool:
-        """Whether the scores come from a predict_proba worth its name."""
+    def gives_probabilities(self) -> bool | None:
+        """Whether the scores are probabilities; None if only their range can tell."""
+        if self.method == "precomputed":
+            return None
         return self.method == "predict_proba" and not self.raw
 
     def read(self, model: Any, X: Any) -> ndarray:

@@ -3,13 +3,16 @@
 import numpy as np
 from numpy import ndarray
 
+from .._search._tally import Tally
+
 _LIMITS = np.finfo(np.float64)
 
 
-def score_span(scores: ndarray, are_probabilities: bool) -> tuple[float, float]:
+def score_span(tally: Tally) -> tuple[float, float]:
     """Return the finite range in which scores are expected."""
-    if are_probabilities:
+    if tally.holds_probabilities:
         return 0.0, 1.0
+    scores = np.concatenate([tally.high, tally.low])
     finite = scores[np.isfinite(scores)]
     return (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
 

@@ -10,12 +10,12 @@ from sklearn.utils.metaestimators import available_if
 
 from .._checks import as_groups, check_aligned, require_both_classes, warn
 from .._crossfit._readers import BinaryReader
-from .._search._choose import choose_cut, result_at
 from .._search._doubts import warn_if_saturated, warn_if_uninformative
 from .._search._goal import settle_goal
+from .._search._report import Report
 from .._search._results import curve_of
 from .._search._sample import Sample, count_outcomes
-from .._search._tally import tally_sorted
+from .._search._tuning import Tuning, tune
 from ._margins import margins, score_span
 from ._wrapper import Wrapper, atomic, encode_known, model_has, read_binary_target
 
@@ -37,8 +37,9 @@ class ThresholdClassifier(Wrapper):
     pos_label : label, optional
         The class to flag. By default 1 for labels 0/1, -1/1 and booleans; for other
         labels the greater one, if the metric treats both classes alike.
-    method : {"exact"}, default="exact"
-        ``"exact"`` takes the best cut on the held-out rows.
+    method : {"smooth", "exact"}, default="smooth"
+        ``"smooth"`` aims at the best cut on new rows; ``"exact"`` takes the best one on
+        the held-out rows, noise included.
     cv : int, float, splitter or iterable of splits, default=5
         A count of stratified, unshuffled folds, a held-out fraction, or your own
         splits. A count or a fraction keeps each of the ``groups`` on one side.
@@ -89,7 +90,7 @@ class ThresholdClassifier(Wrapper):
         *,
         metric: Any = "balanced_accuracy",
         pos_label: Any = None,
-        method: str = "exact",
+        method: str = "smooth",
         cv: Any = 5,
         refit: bool = True,
         train_weight: str | None = "same",
@@ -158,22 +159,23 @@ class ThresholdClassifier(Wrapper):
         self.classes_ = classes
         self.pos_label_ = classes[column : column + 1].tolist()[0]
         self.response_method_ = self._reader.method
-        self._goal = goal.for_subsets_of(positives, negatives)
-        self._tune(Sample(held.of(positive), held.scores, held.of(weights)))
+        sample = Sample(
+            held.of(positive), held.scores, held.of(weights), held.groups(group_codes)
+        )
+        goal = goal.for_subsets_of(positives, negatives)
+        self._adopt(tune(sample, goal, self._reader.gives_probabilities))
         return self
 
     @property
     def _reader(self) -> Any:
         return self._members[0].reader
 
-    def _tune(self, sample: Sample) -> None:
-        tally = tally_sorted(sample)
-        require_both_classes(tally.tp[-1], tally.fp[-1], "the held-out rows")
-        cut = choose_cut(tally, self._goal)
-        result = result_at(tally, self._goal, cut)
+    def _adopt(self, tuning: Tuning) -> None:
+        self._tuning = tuning
+        tally, cut, result = tuning.tally, tuning.cut, tuning.result
         self.best_threshold_, self.best_score_ = result.threshold, result.score
         self.curve_ = curve_of(tally, self.classes_, self._reader.column)
-        self._span = score_span(tally.high, self._reader.gives_probabilities)
+        self._span = score_span(tally)
         warn_if_uninformative(tally)
         has_margins = model_has("decision_function")(self)
         if self.response_method_ == "precomputed" or has_margins:
@@ -181,7 +183,7 @@ class ThresholdClassifier(Wrapper):
         if cut in (0, len(tally.high)):
             warn(
                 f"The tuned model flags {'every row' if cut else 'no row'}: no cut in "
-                f"between does better for {self._goal.metric.name}. Check the metric, "
+                f"between does better for {tuning.goal.metric.name}. Check the metric, "
                 "and that the model has learned something."
             )
 
@@ -247,8 +249,25 @@ class ThresholdClassifier(Wrapper):
         self._check_fitted()
         check_aligned(X=X, y=y, sample_weight=sample_weight)
         positive = encode_known(y, self.classes_) == self._reader.column
-        weights = self._goal.check_weights(sample_weight, len(positive))
-        return self._goal.value(*count_outcomes(positive, self._flag(X), weights))
+        goal = self._tuning.goal
+        weights = goal.check_weights(sample_weight, len(positive))
+        return goal.value(*count_outcomes(positive, self._flag(X), weights))
+
+    def report(self, level: float = 0.95) -> Report:
+        """Describe the cut, with error bars, from the stored held-out scores.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The level of the intervals.
+
+        Returns
+        -------
+        Report
+            Prints as a table, and as HTML in a notebook.
+        """
+        self._check_fitted()
+        return self._tuning.report(level)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

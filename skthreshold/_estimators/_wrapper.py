@@ -109,6 +109,12 @@ class HeldOut:
         """Return the entries of a per-row array that belong to the held-out rows."""
         return None if values is None else take_rows(values, self.rows)
 
+    def groups(self, groups: ndarray | None) -> ndarray | None:
+        """Return the held-out rows' groups; the copies of a repeated row form one."""
+        if groups is None and np.bincount(self.rows).max() > 1:
+            return self.rows
+        return self.of(groups)
+
 
 class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Trains a classifier, gets held-out scores from it, and speaks for it."""

@@ -5,6 +5,7 @@ import numpy as np
 from ._exact import best_cut
 from ._goal import Goal
 from ._results import ThresholdResult
+from ._smooth import smooth_cut
 from ._tally import Tally
 
 
@@ -12,7 +13,8 @@ def choose_cut(tally: Tally, goal: Goal) -> int:
     """Return the cut that serves the goal best."""
     allowed = np.ones(len(tally.tp), dtype=bool)
     allowed[: tally.first_cut] = False
-    return best_cut(tally, goal, allowed)
+    best = best_cut(tally, goal, allowed)
+    return smooth_cut(tally, goal, allowed, best) if goal.method == "smooth" else best
 
 
 def result_at(tally: Tally, goal: Goal, cut: int) -> ThresholdResult:

@@ -39,7 +39,7 @@ def warn_if_saturated(tally: Tally, cut: int, *, has_margins: bool = False) -> N
     margins, scores that look like shares of votes therefore pass.
     """
     bins = len(tally.high)
-    if tally.high[0] > 1 or tally.low[-1] < 0 or bins < 2:
+    if not tally.holds_probabilities or bins < 2:
         return
     for end, inner, limit in ((0, 1, 1), (bins - 1, bins - 2, 0)):
         if cut not in (end, end + 1) or not tally.low[end] == tally.high[end] == limit:

@@ -1,23 +1,26 @@
 """The public functions on labels and scores."""
 
+from dataclasses import replace
 from typing import Any
 
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from .._checks import (
+    as_groups,
     as_labels,
     check_aligned,
+    check_number,
     find_classes,
-    require_both_classes,
     require_two_classes,
 )
 from ._choose import choose_cut, result_at
 from ._doubts import warn_if_saturated, warn_if_uninformative
 from ._goal import Goal, settle_goal
-from ._results import ThresholdCurve, ThresholdResult, curve_of
+from ._results import ThresholdCurve, ThresholdInterval, ThresholdResult, curve_of
 from ._sample import Sample, score_column
-from ._tally import Tally, tally_sorted
+from ._tally import tally_sorted
+from ._uncertainty import assess
 
 
 def read_rows(
@@ -37,12 +40,6 @@ def read_rows(
     weights = goal.check_weights(sample_weight, len(labels))
     sample = Sample(labels == classes[column], score_column(y_score, column), weights)
     return sample, goal, classes, column
-
-
-def _tally(sample: Sample) -> Tally:
-    tally = tally_sorted(sample)
-    require_both_classes(tally.tp[-1], tally.fp[-1], "the rows of non-zero weight")
-    return tally
 
 
 def find_threshold(
@@ -74,8 +71,10 @@ def find_threshold(
     pos_label : label, optional
         The class to flag. By default 1 for labels 0/1, -1/1 and booleans; for other
         labels the greater one, if the metric treats both classes alike.
-    method : {"exact"}, default="exact"
-        ``"exact"`` takes the best cut on these rows.
+    method : {"exact", "smooth"}, default="exact"
+        ``"exact"`` takes the best cut on these rows. ``"smooth"`` aims at the best cut
+        on new rows: it maximises the metric under a smooth fit of the labels, among
+        the cuts that these rows cannot tell from their best.
 
     Returns
     -------
@@ -92,7 +91,7 @@ def find_threshold(
     sample, goal, _, _ = read_rows(
         y_true, y_score, sample_weight, pos_label, metric, method=method
     )
-    tally = _tally(sample)
+    tally = tally_sorted(sample).checked()
     cut = choose_cut(tally, goal)
     warn_if_uninformative(tally)
     warn_if_saturated(tally, cut)
@@ -133,6 +132,59 @@ def threshold_curve(
     sample, _, classes, column = read_rows(
         y_true, y_score, sample_weight, pos_label, "recall"
     )
-    tally = _tally(sample)
+    tally = tally_sorted(sample).checked()
     warn_if_uninformative(tally)
     return curve_of(tally, classes, column)
+
+
+def threshold_interval(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    metric: Any = "balanced_accuracy",
+    *,
+    level: float = 0.95,
+    groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    pos_label: Any = None,
+    method: str = "smooth",
+) -> ThresholdInterval:
+    """Give intervals for the best threshold, and for the chosen cut's future metric.
+
+    The resampling is seeded, so the same call gives the same intervals.
+
+    Parameters
+    ----------
+    y_true, y_score, metric, sample_weight, pos_label
+        As in `find_threshold`.
+    level : float, default=0.95
+        The share of samples in which each interval should hold the truth.
+    groups : array-like of shape (n_samples,), optional
+        Marks rows that are not independent, which are then resampled together.
+    method : {"smooth", "exact"}, default="smooth"
+        How the cut whose metric is wanted was chosen.
+
+    Returns
+    -------
+    ThresholdInterval
+        ``threshold`` and ``score``, each a pair (low, high).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skthreshold import threshold_interval
+    >>> y = np.arange(1000) % 2
+    >>> scores = np.random.default_rng(0).normal(2 * y)
+    >>> low, high = threshold_interval(y, scores).threshold
+    >>> low < 1 < high
+    True
+    """
+    level = check_number(level, "level", 0, 1, strict=True)
+    sample, goal, _, _ = read_rows(
+        y_true, y_score, sample_weight, pos_label, metric, method=method
+    )
+    check_aligned(y_true=y_true, groups=groups)
+    sample = replace(sample, groups=as_groups(groups))
+    tally = tally_sorted(sample).checked()
+    warn_if_uninformative(tally)
+    spread = assess(tally, goal, choose_cut(tally, goal), sample, level)
+    return ThresholdInterval(spread.threshold, spread.score)

@@ -10,7 +10,7 @@ from .._checks import as_weights, check_choice, positive_index
 from ..metrics import AMS, Metric
 from ._black_box import MOST_REPEATED_ROWS, BlackBox, as_metric, too_many_rows_error
 
-METHODS = ("exact",)
+METHODS = ("exact", "smooth")
 
 
 @dataclass(frozen=True)

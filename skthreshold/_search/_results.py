@@ -79,6 +79,28 @@ class ThresholdCurve:
         return as_metric(metric, self._labels)(self.tp, self.fp, self.fn, self.tn)
 
 
+@dataclass(frozen=True)
+class ThresholdInterval:
+    """Two intervals, as `threshold_interval` returns them.
+
+    Attributes
+    ----------
+    threshold : (float, float)
+        Where the best threshold for new rows lies.
+    score : (float, float)
+        The metric that the chosen cut will reach on new rows.
+
+    Examples
+    --------
+    >>> from skthreshold import threshold_interval
+    >>> threshold_interval([0, 0, 1, 1], [1, 2, 4, 5]).threshold
+    (2.0, 4.0)
+    """
+
+    threshold: tuple[float, float]
+    score: tuple[float, float]
+
+
 def curve_of(tally: Tally, classes: ndarray, column: int) -> ThresholdCurve:
     """Present a tally to the user, read-only. `column` marks the positive class."""
     cuts = slice(tally.first_cut, None)

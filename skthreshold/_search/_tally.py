@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from .._checks import require_both_classes
 from ..metrics._base import ratio
 from ._sample import Sample
 
@@ -31,6 +32,16 @@ class Tally:
     def first_cut(self) -> int:
         """The first cut that a threshold can make: +inf is always flagged."""
         return int(self.high[0] == np.inf)
+
+    @property
+    def holds_probabilities(self) -> bool:
+        """Whether all scores lie in [0, 1]."""
+        return bool(self.low[-1] >= 0 and self.high[0] <= 1)
+
+    def checked(self) -> "Tally":
+        """Return the tally, if it holds both classes."""
+        require_both_classes(self.tp[-1], self.fp[-1], "the rows of non-zero weight")
+        return self
 
     def counts(self, cuts: Any = slice(None)) -> Counts:
         """Return tp, fp, fn and tn at some cuts."""

@@ -38,7 +38,10 @@ CASES = {
     "svm": (LinearSVC, X),
     "sparse": (LogisticRegression, sparse.coo_matrix(X)),
     "list": (LogisticRegression, X.tolist()),
-    "search": (lambda: GridSearchCV(LogisticRegression(), {"tol": [1e-4, 0.1]}, cv=2), X),
+    "search": (
+        lambda: GridSearchCV(LogisticRegression(), {"tol": [1e-4, 0.1]}, cv=2),
+        X,
+    ),
     "stack": (lambda: StackingClassifier([("svm", LinearSVC())], cv=2), X),
     "text": (lambda: make_pipeline(CountVectorizer(), MultinomialNB()), TEXTS),
     "kernel": (lambda: SVC(kernel="precomputed"), X @ X.T),

@@ -117,7 +117,9 @@ def test_bad_arguments():
 
 
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
-@pytest.mark.parametrize("loss", [x for x in LOSSES if x.invertible], ids=lambda x: x.name)
+@pytest.mark.parametrize(
+    "loss", [x for x in LOSSES if x.invertible], ids=lambda x: x.name
+)
 def test_boosters_reach_the_weighted_minimiser(library, loss):
     module = pytest.importorskip(library)
     x, y = np.repeat([0.0, 1.0], 200)[:, None], np.tile([0, 0, 0, 1], 100)

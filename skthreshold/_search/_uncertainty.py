@@ -1,0 +1,153 @@
+"""Error bars for a chosen cut, and the optimism of having chosen it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy import ndarray
+
+from ._black_box import BlackBox
+from ._exact import best_cut
+from ._goal import Goal
+from ._resampling import resample_groups, resample_rows
+from ._risk_curve import cumulate, expected_counts, fit_curves, refitted_risk
+from ._sample import Sample
+from ._smooth import can_smooth, plausible
+from ._tally import Counts, Tally
+
+_BINS, _BINS_FOR_BLACK_BOX = 512, 48
+_SCORE_DRAWS = 8000
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """Intervals for the best threshold and the cut's metric, and its expectation."""
+
+    threshold: tuple[float, float]
+    score: tuple[float, float]
+    expected_score: float
+
+
+def _values(goal: Goal, counts: Counts) -> ndarray:
+    """Return the metric of draws along the first axis; -inf where it is undefined.
+
+    A black box is too slow for every draw, so its tangent at the mean stands in.
+    """
+    if isinstance(goal.metric, BlackBox):
+        mean = [count.mean(axis=0) for count in counts]
+        values = centre = goal.value(*mean)
+        for cell, count in enumerate(counts):
+            step = np.maximum(count.std(axis=0), 1e-9)
+            moved = goal.value(*(m + step * (i == cell) for i, m in enumerate(mean)))
+            values = values + (moved - centre) * (count - mean[cell]) / step
+    else:
+        values = goal.value(*counts)
+    return np.where(np.isnan(values), -np.inf, values)
+
+
+def _at_cuts(positives: ndarray, negatives: ndarray) -> Counts:
+    tp, fp = cumulate(positives), cumulate(negatives)
+    return tp, fp, tp[:, -1:] - tp, fp[:, -1:] - fp
+
+
+def _coarsen(tally: Tally, goal: Goal, cut: int) -> tuple[Tally, int]:
+    """Merge bins, least of all near the cut; also return the cut's new position."""
+    slow = isinstance(goal.metric, BlackBox)
+    reach = np.geomspace(1, len(tally.tp), 8 if slow else 64).astype(np.intp)
+    near = np.clip(cut + np.concatenate([-reach, [0], reach]), 0, len(tally.high))
+    spread = tally.spread(_BINS_FOR_BLACK_BOX if slow else _BINS)
+    cuts = np.union1d(spread, [tally.first_cut, *near])
+    return tally.keep(cuts), int(cuts.searchsorted(cut))
+
+
+def design_effect(tally: Tally, goal: Goal, cut: int, sample: Sample) -> float:
+    """Return the factor that groups and uneven weights put on the metric's variance."""
+    bins = tally.keep(np.array([cut]))
+    cut = bins.cut_at(tally.threshold(cut))
+    rng = np.random.default_rng(0)
+    variances = []
+    for draws in (resample_groups(bins, sample, rng), resample_rows(bins, rng)):
+        tp, fp, fn, tn = (count[:, cut] for count in _at_cuts(*draws))
+        values = _values(goal, (tp, fp, fn, tn))
+        # A perfect cut has no noise to compare; then the positives' total tells.
+        usable = np.isfinite(values).all() and np.ptp(values) > 1e-12
+        variances.append(np.var(values if usable else tp + fn))
+    return max(1.0, float(variances[0] / variances[1]))
+
+
+def with_design_effect(tally: Tally, effect: float) -> Tally:
+    """Count the rows as that many times fewer."""
+    return replace(tally, units=(tally.units[0] * effect, tally.units[1] * effect))
+
+
+def is_clustered(tally: Tally, sample: Sample) -> bool:
+    """Whether the counts alone may understate the noise in these rows."""
+    return sample.groups is not None or tally.units != (1.0, 1.0)
+
+
+def _score_interval(
+    bins: Tally, goal: Goal, cut: int, tails: list[float], rng: np.random.Generator
+) -> ndarray:
+    """Return quantiles of the metric under a Dirichlet(counts + 1) posterior."""
+    counts, units = np.array(bins.counts(cut)), np.tile(bins.units, 2)
+    draws = units * rng.standard_gamma(counts / units + 1, (_SCORE_DRAWS, 4))
+    tp, fp, fn, tn = draws.T * counts.sum() / draws.sum(axis=1)
+    return np.quantile(_values(goal, (tp, fp, fn, tn)), tails, method="nearest")
+
+
+def _threshold_span(bins: Tally, cuts: ndarray) -> tuple[float, float]:
+    """Return the thresholds between which all of these cuts lie, gaps included."""
+    last, first = int(cuts.max()), int(cuts.min())
+    return (
+        float(bins.high[last]) if last < len(bins.high) else -np.inf,
+        float(bins.low[first - 1]) if first else np.inf,
+    )
+
+
+def assess(
+    tally: Tally, goal: Goal, cut: int, sample: Sample | None, level: float
+) -> Uncertainty:
+    """Repeat the choice on resamples. Without `sample`, rows count as independent."""
+    if (np.diff(tally.tp) < 0).any() or (np.diff(tally.fp) < 0).any():
+        raise ValueError(
+            "Rows of negative weight cannot be resampled, so there are no intervals. "
+            "Use the absolute weights for an estimate of the noise."
+        )
+    rng = np.random.default_rng(0)
+    bins, cut = _coarsen(tally, goal, cut)
+    if sample is not None and is_clustered(tally, sample):
+        positives, negatives = resample_groups(bins, sample, rng)
+        bins = with_design_effect(bins, design_effect(bins, goal, cut, sample))
+    else:
+        positives, negatives = resample_rows(bins, rng)
+    counts = _at_cuts(positives, negatives)
+    drawn = _values(goal, counts)
+    possible = np.arange(len(bins.tp)) >= bins.first_cut
+    allowed = possible
+
+    exact = smooth = np.where(allowed, drawn, -np.inf).argmax(axis=1)
+    best = best_cut(bins, goal, possible)
+    if can_smooth(bins, best):
+        rows = positives / bins.units[0], negatives / bins.units[1]
+        risk = refitted_risk(fit_curves(bins), *rows)
+        totals = counts[0][:, -1:], counts[1][:, -1:]
+        expected = _values(goal, expected_counts(risk, np.add(*rows), *totals))
+        guard = plausible(bins, goal, np.arange(len(bins.tp)), best)
+        smooth = np.where(allowed & guard, expected, -np.inf).argmax(axis=1)
+
+    # How much more a resample flatters the cut that it chose than the fixed one.
+    observed = goal.value(*bins.counts())
+    chosen = smooth if goal.method == "smooth" else exact
+    with np.errstate(invalid="ignore"):
+        flattery = drawn - observed
+        excess = flattery[np.arange(len(chosen)), chosen] - flattery[:, cut]
+    optimism = max(0.0, float(np.nan_to_num(excess, posinf=0, neginf=0).mean()))
+
+    tails = [(1 - level) / 2, (1 + level) / 2]
+    ends = np.quantile([exact, smooth], tails, axis=1, method="nearest")
+    low, high = _score_interval(bins, goal, cut, tails, rng) - optimism
+    expected_score = float(observed[cut] - optimism)
+    return Uncertainty(
+        _threshold_span(bins, np.append(ends, cut)),
+        (min(float(low), expected_score), max(float(high), expected_score)),
+        expected_score,
+    )
