@@ -2,15 +2,19 @@
 
 from . import losses, metrics, scoring, theory
 from ._estimators._calibrator import DistortionCalibrator
+from ._estimators._cost import CostClassifier
 from ._estimators._surrogate import SurrogateClassifier
 from ._estimators._threshold import ThresholdClassifier
 from ._estimators._undistorted import UndistortedClassifier
+from ._search._constraints import InfeasibleError
 from ._search._functions import find_threshold, threshold_curve, threshold_interval
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "CostClassifier",
     "DistortionCalibrator",
+    "InfeasibleError",
     "SurrogateClassifier",
     "ThresholdClassifier",
     "UndistortedClassifier",
