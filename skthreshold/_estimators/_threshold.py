@@ -1,5 +1,6 @@
 """The binary classifier with a tuned threshold."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -10,14 +11,25 @@ from sklearn.utils.metaestimators import available_if
 
 from .._checks import as_groups, check_aligned, require_both_classes, warn
 from .._crossfit._readers import BinaryReader
+from .._search._choose import check_attainable
 from .._search._doubts import warn_if_saturated, warn_if_uninformative
-from .._search._goal import settle_goal
+from .._search._goal import Goal, settle_goal
 from .._search._report import Report
 from .._search._results import curve_of
 from .._search._sample import Sample, count_outcomes
 from .._search._tuning import Tuning, tune
 from ._margins import margins, score_span
+from ._retuning import (
+    FORMAT_VERSION,
+    apply_settings,
+    has_fresh_rows,
+    json_labels,
+    json_threshold,
+    notes_on,
+)
 from ._wrapper import Wrapper, atomic, encode_known, model_has, read_binary_target
+
+_SETTINGS = ("metric", "method", "at_least", "at_most", "confidence", "prevalence")
 
 
 class ThresholdClassifier(Wrapper):
@@ -40,6 +52,15 @@ class ThresholdClassifier(Wrapper):
     method : {"smooth", "exact"}, default="smooth"
         ``"smooth"`` aims at the best cut on new rows; ``"exact"`` takes the best one on
         the held-out rows, noise included.
+    at_least, at_most : dict, optional
+        Bounds that the cut must meet, by the name of a rate or a metric:
+        ``at_least={"recall": 0.9}``, ``at_most={"alert_rate": 0.01}``. Where no cut
+        does, `InfeasibleError` gives the best that is reachable.
+    confidence : float, optional
+        The probability with which all bounds, which must be on rates, are to hold on
+        new rows. Without it they hold on the tuning rows only.
+    prevalence : float, optional
+        The share of positives in deployment, where it differs from the sample's.
     cv : int, float, splitter or iterable of splits, default=5
         A count of stratified, unshuffled folds, a held-out fraction, or your own
         splits. A count or a fraction keeps each of the ``groups`` on one side.
@@ -91,6 +112,10 @@ class ThresholdClassifier(Wrapper):
         metric: Any = "balanced_accuracy",
         pos_label: Any = None,
         method: str = "smooth",
+        at_least: Mapping[Any, float] | None = None,
+        at_most: Mapping[Any, float] | None = None,
+        confidence: float | None = None,
+        prevalence: float | None = None,
         cv: Any = 5,
         refit: bool = True,
         train_weight: str | None = "same",
@@ -103,6 +128,10 @@ class ThresholdClassifier(Wrapper):
         self.metric = metric
         self.pos_label = pos_label
         self.method = method
+        self.at_least = at_least
+        self.at_most = at_most
+        self.confidence = confidence
+        self.prevalence = prevalence
         self.cv = cv
         self.refit = refit
         self.train_weight = train_weight
@@ -142,15 +171,14 @@ class ThresholdClassifier(Wrapper):
         """
         labels, classes = read_binary_target(y)
         check_aligned(X=X, y=y, sample_weight=sample_weight, groups=groups)
-        goal, column = settle_goal(
-            classes, self.pos_label, self.metric, method=self.method
-        )
+        goal, column = self._settle_goal(classes)
         weights = goal.check_weights(sample_weight, len(labels))
         group_codes = as_groups(groups)
         positive = labels == classes[column]
         negatives, positives = np.bincount(positive, weights, minlength=2).tolist()
         require_both_classes(positives, negatives, "the rows of non-zero weight")
         self._check_frozen_classes(classes)
+        check_attainable(goal, positive, weights)
 
         reader = BinaryReader(self.response_method, column)
         held = self._cross_fit(
@@ -162,9 +190,64 @@ class ThresholdClassifier(Wrapper):
         sample = Sample(
             held.of(positive), held.scores, held.of(weights), held.groups(group_codes)
         )
-        goal = goal.for_subsets_of(positives, negatives)
+        self._class_totals = positives, negatives
+        goal = goal.for_subsets_of(*self._class_totals)
         self._adopt(tune(sample, goal, self._reader.gives_probabilities))
         return self
+
+    @atomic
+    def retune(
+        self,
+        X: Any = None,
+        y: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
+        """Choose the cut again, for new settings or on fresh rows, without training.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups : optional
+            Labelled rows that the model has not seen. They replace the stored ones.
+        **params
+            New values of `metric`, `method`, `at_least`, `at_most`, `confidence` or
+            `prevalence`. One that is omitted stays, and None clears it.
+
+        Returns
+        -------
+        self
+            Changed in place; or not at all, if the call fails.
+        """
+        self._check_fitted()
+        apply_settings(self, params, _SETTINGS)
+        goal, column = self._settle_goal(self.classes_)
+        if column != self._reader.column:
+            raise ValueError("pos_label has changed since fit. Call fit again.")
+        goal = goal.for_subsets_of(*self._class_totals)
+        if not has_fresh_rows(X, y, sample_weight, groups):
+            self._adopt(self._tuning.retuned(goal))
+            return self
+        positive, weights = self._read_rows(X, y, sample_weight, goal)
+        check_aligned(y=y, groups=groups)
+        sample = Sample(positive, self._scores(X), weights, as_groups(groups))
+        # A copy, so that the caller's arrays may change later.
+        sample = sample.take(np.arange(len(sample)))
+        self._is_final_model = True
+        self._adopt(tune(sample, goal, self._reader.gives_probabilities))
+        return self
+
+    def _settle_goal(self, classes: ndarray) -> tuple[Goal, int]:
+        settings = {name: getattr(self, name) for name in _SETTINGS}
+        return settle_goal(classes, self.pos_label, **settings)
+
+    def _read_rows(
+        self, X: Any, y: Any, sample_weight: Any, goal: Goal
+    ) -> tuple[ndarray, ndarray | None]:
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        positive = encode_known(y, self.classes_) == self._reader.column
+        return positive, goal.check_weights(sample_weight, len(positive))
 
     @property
     def _reader(self) -> Any:
@@ -183,8 +266,8 @@ class ThresholdClassifier(Wrapper):
         if cut in (0, len(tally.high)):
             warn(
                 f"The tuned model flags {'every row' if cut else 'no row'}: no cut in "
-                f"between does better for {tuning.goal.metric.name}. Check the metric, "
-                "and that the model has learned something."
+                f"between does better for {tuning.goal.metric.name}. Check the metric "
+                "and constraints, and that the model has learned something."
             )
 
     def _flag(self, X: Any) -> ndarray:
@@ -238,6 +321,8 @@ class ThresholdClassifier(Wrapper):
     ) -> float:
         """Return the metric that the threshold was tuned for.
 
+        It is taken at `prevalence`, if that is set. Constraints play no part.
+
         Parameters
         ----------
         X, y, sample_weight : as in `fit`
@@ -247,10 +332,8 @@ class ThresholdClassifier(Wrapper):
         float
         """
         self._check_fitted()
-        check_aligned(X=X, y=y, sample_weight=sample_weight)
-        positive = encode_known(y, self.classes_) == self._reader.column
         goal = self._tuning.goal
-        weights = goal.check_weights(sample_weight, len(positive))
+        positive, weights = self._read_rows(X, y, sample_weight, goal)
         return goal.value(*count_outcomes(positive, self._flag(X), weights))
 
     def report(self, level: float = 0.95) -> Report:
@@ -267,7 +350,27 @@ class ThresholdClassifier(Wrapper):
             Prints as a table, and as HTML in a notebook.
         """
         self._check_fitted()
-        return self._tuning.report(level)
+        notes = notes_on(self._tuning.goal, self._is_final_model)
+        return self._tuning.report(level, notes)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the decision rule as strict JSON data, for a service in any language.
+
+        Returns
+        -------
+        dict
+            ``format_version``, ``threshold`` (the text ``"inf"`` or ``"-inf"`` if it
+            is infinite), ``pos_label``, ``classes`` and ``response_method``.
+        """
+        self._check_fitted()
+        classes = json_labels(self.classes_)
+        return {
+            "format_version": FORMAT_VERSION,
+            "threshold": json_threshold(self.best_threshold_),
+            "pos_label": classes[self._reader.column],
+            "classes": classes,
+            "response_method": self.response_method_,
+        }
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

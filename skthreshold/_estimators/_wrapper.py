@@ -163,6 +163,7 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             if isinstance(estimator, StandIn):
                 estimator.fit(X, y)  # only looks at the frozen model
             self._keep([Member(estimator, reader.settled_for(estimator))])
+            self._is_final_model = True
             return HeldOut(rows, take_rows(self._scores(X), rows))
         fit_params = gather_fit_params(
             self,
@@ -198,6 +199,8 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             verbose=self.verbose,
         )
         self._keep(members)
+        # Whether the held-out scores come from the very model that will predict.
+        self._is_final_model = len(splits) == 1 and not self.refit
         if not splits:
             return HeldOut(rows[:0], np.empty(0))
         held_out = np.concatenate([test for _, test in splits])

@@ -1,25 +1,67 @@
 """The one search: from counts and a goal to a cut."""
 
 import numpy as np
+from numpy import ndarray
 
+from ._constraints import explain_infeasible
 from ._exact import best_cut
 from ._goal import Goal
+from ._guarantees import check_guaranteeable, guaranteed
 from ._results import ThresholdResult
+from ._sample import Sample
 from ._smooth import smooth_cut
 from ._tally import Tally
+from ._weights import summarise_weights
 
 
-def choose_cut(tally: Tally, goal: Goal) -> int:
-    """Return the cut that serves the goal best."""
+def check_attainable(goal: Goal, positive: ndarray, weights: ndarray | None) -> None:
+    """Raise if no scores whatever could give these rows the guarantee."""
+    if goal.confidence is None:
+        return
+    weights = np.ones(len(positive)) if weights is None else weights
+    summary = summarise_weights(weights[weights != 0], positive[weights != 0])
+    positives, negatives = summary.totals
+    check_guaranteeable(
+        goal.constraints,
+        goal.risk,
+        goal.prevalence,
+        summary.row_weights(),
+        (positives, negatives),
+    )
+
+
+def allowed_cuts(tally: Tally, goal: Goal, sample: Sample | None = None) -> ndarray:
+    """Mark the cuts that meet the constraints; `sample` matters if it has groups."""
     allowed = np.ones(len(tally.tp), dtype=bool)
     allowed[: tally.first_cut] = False
+    if not goal.constraints:
+        return allowed
+    counts = goal.rescale(*tally.counts())
+    values = [np.where(allowed, c.metric(*counts), np.nan) for c in goal.constraints]
+    met = [c.admits(value) for c, value in zip(goal.constraints, values, strict=True)]
+    if goal.confidence is not None:
+        totals = tally.tp[-1], tally.fp[-1]
+        check_guaranteeable(
+            goal.constraints, goal.risk, goal.prevalence, tally.row_weights, totals
+        )
+        for constraint, own in zip(goal.constraints, met, strict=True):
+            own &= guaranteed(tally, constraint, goal.risk, goal.prevalence, sample)
+    allowed = np.logical_and.reduce(met)
+    if not allowed.any():
+        raise explain_infeasible(goal.constraints, values, met, goal.confidence)
+    return allowed
+
+
+def choose_cut(tally: Tally, goal: Goal, sample: Sample | None = None) -> int:
+    """Return the cut that serves the goal best."""
+    allowed = allowed_cuts(tally, goal, sample)
     best = best_cut(tally, goal, allowed)
     return smooth_cut(tally, goal, allowed, best) if goal.method == "smooth" else best
 
 
 def result_at(tally: Tally, goal: Goal, cut: int) -> ThresholdResult:
-    """Describe one cut."""
-    counts = tally.counts(cut)
+    """Describe one cut, at the goal's base rate."""
+    counts = goal.rescale(*tally.counts(cut))
     return ThresholdResult(
-        tally.threshold(cut), goal.value(*counts), *map(float, counts)
+        tally.threshold(cut), goal.metric(*counts), *map(float, counts)
     )

@@ -1,5 +1,6 @@
 """The public functions on labels and scores."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -50,6 +51,10 @@ def find_threshold(
     sample_weight: ArrayLike | None = None,
     pos_label: Any = None,
     method: str = "exact",
+    at_least: Mapping[Any, float] | None = None,
+    at_most: Mapping[Any, float] | None = None,
+    confidence: float | None = None,
+    prevalence: float | None = None,
 ) -> ThresholdResult:
     """Find the cut ``y_score >= threshold`` that is best for a metric.
 
@@ -75,6 +80,15 @@ def find_threshold(
         ``"exact"`` takes the best cut on these rows. ``"smooth"`` aims at the best cut
         on new rows: it maximises the metric under a smooth fit of the labels, among
         the cuts that these rows cannot tell from their best.
+    at_least, at_most : dict, optional
+        Bounds that the cut must meet, by the name of a rate or a metric:
+        ``at_least={"recall": 0.9}``, ``at_most={"alert_rate": 0.01}``. Where no cut
+        does, `InfeasibleError` gives the best that is reachable.
+    confidence : float, optional
+        The probability with which all bounds, which must be on rates, are to hold on
+        new rows. Without it they hold on the tuning rows only.
+    prevalence : float, optional
+        The share of positives in deployment, where it differs from the sample's.
 
     Returns
     -------
@@ -89,7 +103,16 @@ def find_threshold(
     (2.5, 0.9375)
     """
     sample, goal, _, _ = read_rows(
-        y_true, y_score, sample_weight, pos_label, metric, method=method
+        y_true,
+        y_score,
+        sample_weight,
+        pos_label,
+        metric,
+        method=method,
+        at_least=at_least,
+        at_most=at_most,
+        confidence=confidence,
+        prevalence=prevalence,
     )
     tally = tally_sorted(sample).checked()
     cut = choose_cut(tally, goal)
@@ -147,6 +170,10 @@ def threshold_interval(
     sample_weight: ArrayLike | None = None,
     pos_label: Any = None,
     method: str = "smooth",
+    at_least: Mapping[Any, float] | None = None,
+    at_most: Mapping[Any, float] | None = None,
+    confidence: float | None = None,
+    prevalence: float | None = None,
 ) -> ThresholdInterval:
     """Give intervals for the best threshold, and for the chosen cut's future metric.
 
@@ -162,6 +189,8 @@ def threshold_interval(
         Marks rows that are not independent, which are then resampled together.
     method : {"smooth", "exact"}, default="smooth"
         How the cut whose metric is wanted was chosen.
+    at_least, at_most, confidence, prevalence
+        As in `find_threshold`.
 
     Returns
     -------
@@ -180,11 +209,20 @@ def threshold_interval(
     """
     level = check_number(level, "level", 0, 1, strict=True)
     sample, goal, _, _ = read_rows(
-        y_true, y_score, sample_weight, pos_label, metric, method=method
+        y_true,
+        y_score,
+        sample_weight,
+        pos_label,
+        metric,
+        method=method,
+        at_least=at_least,
+        at_most=at_most,
+        confidence=confidence,
+        prevalence=prevalence,
     )
     check_aligned(y_true=y_true, groups=groups)
     sample = replace(sample, groups=as_groups(groups))
     tally = tally_sorted(sample).checked()
     warn_if_uninformative(tally)
-    spread = assess(tally, goal, choose_cut(tally, goal), sample, level)
+    spread = assess(tally, goal, choose_cut(tally, goal, sample), sample, level)
     return ThresholdInterval(spread.threshold, spread.score)

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from .._checks import as_weights, check_choice, positive_index
+from .._checks import as_weights, check_choice, check_number, positive_index
 from ..metrics import AMS, Metric
+from ..metrics._base import ratio
+from ..metrics._rates import CELLS, Rate
 from ._black_box import MOST_REPEATED_ROWS, BlackBox, as_metric, too_many_rows_error
+from ._constraints import Constraint, read_constraints
 
 METHODS = ("exact", "smooth")
 
@@ -19,10 +22,54 @@ class Goal:
 
     metric: Metric
     method: str = "exact"
+    constraints: tuple[Constraint, ...] = ()
+    confidence: float | None = None
+    prevalence: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.confidence is None:
+            return
+        if not self.constraints:
+            raise ValueError(
+                "confidence applies to constraints, but there are none. Add at_least "
+                "or at_most, or set confidence=None."
+            )
+        for constraint in self.constraints:
+            if not isinstance(constraint.metric, Rate):
+                raise ValueError(
+                    f"There is no guarantee for {constraint}: confidence works with "
+                    f"the rates {', '.join(CELLS)}. Bound those, or drop confidence."
+                )
+
+    @property
+    def metrics(self) -> list[Metric]:
+        """The metric and those of the constraints."""
+        return [self.metric, *(constraint.metric for constraint in self.constraints)]
+
+    @property
+    def risk(self) -> float:
+        """Each constraint's share of the chance that the guarantee fails."""
+        assert self.confidence is not None
+        return (1 - self.confidence) / len(self.constraints)
+
+    def rescale(self, tp: Any, fp: Any, fn: Any, tn: Any) -> tuple[Any, Any, Any, Any]:
+        """Return counts at the goal's base rate, with the same total."""
+        if self.prevalence is None:
+            return tp, fp, fn, tn
+        total = tp + fp + fn + tn
+        up = ratio(self.prevalence * total, tp + fn)
+        down = ratio((1 - self.prevalence) * total, fp + tn)
+        return tp * up, fp * down, fn * up, tn * down
+
+    def meets(self, *counts: Any) -> Any:
+        """Whether counts, as observed, meet all constraints."""
+        counts = self.rescale(*counts)
+        met = [c.admits(c.metric(*counts)) for c in self.constraints]
+        return np.logical_and.reduce(met)
 
     def value(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
         """Return the metric of some counts."""
-        return self.metric(tp, fp, fn, tn)
+        return self.metric(*self.rescale(tp, fp, fn, tn))
 
     def check_weights(self, sample_weight: Any, rows: int) -> ndarray | None:
         """Return the weights of the rows, if they suit this goal."""
@@ -42,19 +89,52 @@ class Goal:
 
     def for_subsets_of(self, positives: float, negatives: float) -> "Goal":
         """Fix the class totals to which AMS rescales a fold or a test set."""
-        if not isinstance(self.metric, AMS):
-            return self
-        metric = self.metric._with_default_totals(positives, negatives)
-        return replace(self, metric=metric)
+        positives, negatives, _, _ = self.rescale(positives, negatives, 0.0, 0.0)
+
+        def fix(metric: Metric) -> Metric:
+            if isinstance(metric, AMS):
+                return metric._with_default_totals(positives, negatives)
+            return metric
+
+        constraints = tuple(replace(c, metric=fix(c.metric)) for c in self.constraints)
+        return replace(self, metric=fix(self.metric), constraints=constraints)
+
+    def needs_no_positive_label(self) -> bool:
+        """Whether the answer is the same whichever class is called positive."""
+        alike = (metric._treats_classes_alike() for metric in self.metrics)
+        return self.prevalence is None and all(alike)
+
+
+def _share(value: Any, name: str) -> float | None:
+    return None if value is None else check_number(value, name, 0, 1, strict=True)
 
 
 def settle_goal(
-    classes: ndarray, pos_label: Any, metric: Any, *, method: str = "exact"
+    classes: ndarray,
+    pos_label: Any,
+    metric: Any,
+    *,
+    method: str = "exact",
+    at_least: Any = None,
+    at_most: Any = None,
+    confidence: Any = None,
+    prevalence: Any = None,
 ) -> tuple[Goal, int]:
     """Check the settings. Return the goal, and which of two classes is positive."""
     check_choice(method, "method", METHODS)
     labels = classes.tolist()
     if pos_label is not None and pos_label == labels[0]:
         labels.reverse()
-    goal = Goal(as_metric(metric, tuple(labels)), method)
-    return goal, positive_index(classes, pos_label, goal.metric._treats_classes_alike)
+    goal = Goal(
+        as_metric(metric, tuple(labels)),
+        method,
+        read_constraints(at_least, at_most),
+        _share(confidence, "confidence"),
+        _share(prevalence, "prevalence"),
+    )
+    if goal.prevalence and any(getattr(m, "_has_totals", False) for m in goal.metrics):
+        raise ValueError(
+            "prevalence and the class totals of AMS both set the base rate. Give only "
+            "one of them."
+        )
+    return goal, positive_index(classes, pos_label, goal.needs_no_positive_label)

@@ -21,7 +21,7 @@ class ThresholdResult:
     score : float
         The metric at this cut on the rows that chose it, so somewhat optimistic.
     tp, fp, fn, tn : float
-        The weighted confusion counts at this cut.
+        The weighted confusion counts at this cut, rescaled to any ``prevalence``.
 
     Examples
     --------

@@ -7,8 +7,8 @@ import numpy as np
 from numpy import ndarray
 
 from .._checks import require_both_classes
-from ..metrics._base import ratio
 from ._sample import Sample
+from ._weights import summarise_weights
 
 Counts = tuple[ndarray, ndarray, ndarray, ndarray]
 
@@ -20,6 +20,7 @@ class Tally:
     Cut ``i`` flags the first ``i`` bins, so `tp` and `fp` start at 0 and are one longer
     than `high` and `low`, the extreme scores in each bin. `units` are the weights that
     one independent positive and one independent negative row stand for.
+    `row_weights` are the weights that each class's rows share, or 0 if they differ.
     """
 
     high: ndarray
@@ -27,6 +28,7 @@ class Tally:
     tp: ndarray
     fp: ndarray
     units: tuple[float, float] = (1.0, 1.0)
+    row_weights: tuple[float, float] = (1.0, 1.0)
 
     @property
     def first_cut(self) -> int:
@@ -130,21 +132,6 @@ def running_total(weights: ndarray) -> ndarray:
     return totals
 
 
-def weight_units(weights: ndarray | None, positive: ndarray) -> tuple[float, float]:
-    """Return the weight of one independent row of each class.
-
-    Whole-number weights are repeated rows. Others count by Kish's effective sample
-    size, (Σw)² / Σw².
-    """
-    if weights is None or (weights == np.round(weights)).all():
-        return 1.0, 1.0
-    scale = np.abs(weights).max()
-    shares = weights / scale
-    totals = np.bincount(positive, shares, minlength=2)
-    units = scale * ratio(np.bincount(positive, shares**2, minlength=2), totals)
-    return float(units[1] or scale), float(units[0] or scale)
-
-
 def tally_sorted(sample: Sample) -> Tally:
     """Count at every distinct cut, by sorting."""
     sample = sample.without_zero_weights()
@@ -171,6 +158,7 @@ def tally_sorted(sample: Sample) -> Tally:
         tp = running_total(weights * positive)[flagged]
         fp = running_total(weights * ~positive)[flagged]
     distinct = distinct.astype(scores.dtype, copy=False)
-    return Tally(
-        distinct, distinct, tp, fp, weight_units(sample.weights, sample.positive)
-    )
+    if sample.weights is None:
+        return Tally(distinct, distinct, tp, fp)
+    summary = summarise_weights(sample.weights, sample.positive)
+    return Tally(distinct, distinct, tp, fp, summary.units(), summary.row_weights())

@@ -1,6 +1,6 @@
 """A cut together with the evidence for it, as a fitted estimator keeps it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .._checks import check_number
 from ..metrics._rates import CELLS, Rate
@@ -22,6 +22,12 @@ class Tuning:
     cut: int
     default_threshold: float
     sample: Sample | None
+
+    def retuned(self, goal: Goal) -> "Tuning":
+        """Choose again on the same evidence."""
+        if self.sample is not None:
+            goal.check_weights(self.sample.weights, len(self.sample))
+        return replace(self, goal=goal, cut=choose_cut(self.tally, goal, self.sample))
 
     @property
     def result(self) -> ThresholdResult:
@@ -57,4 +63,4 @@ def tune(sample: Sample, goal: Goal, are_probabilities: bool | None = None) -> T
     if are_probabilities is None:
         are_probabilities = tally.holds_probabilities
     default = 0.5 if are_probabilities else 0.0
-    return Tuning(goal, tally, choose_cut(tally, goal), default, sample)
+    return Tuning(goal, tally, choose_cut(tally, goal, sample), default, sample)

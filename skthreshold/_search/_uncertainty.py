@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy import ndarray
+from scipy.special import ndtr, stdtrit
 
 from ._black_box import BlackBox
 from ._exact import best_cut
@@ -16,6 +17,7 @@ from ._tally import Counts, Tally
 
 _BINS, _BINS_FOR_BLACK_BOX = 512, 48
 _SCORE_DRAWS = 8000
+_LEAST_FREEDOM = 8
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,18 @@ def _score_interval(
     return np.quantile(_values(goal, (tp, fp, fn, tn)), tails, method="nearest")
 
 
+def _tails(bins: Tally, cut: int, level: float) -> list[float]:
+    """Return the quantiles to take, moved out as Student's t would for few errors.
+
+    Resamples hold no error worse than those seen, so they understate the noise where
+    one kind of error is rare.
+    """
+    _, fp, fn, _ = bins.counts(cut)
+    freedom = _LEAST_FREEDOM + min(fn / bins.units[0], fp / bins.units[1])
+    tail = float(ndtr(stdtrit(freedom, (1 - level) / 2)))
+    return [tail, 1 - tail]
+
+
 def _threshold_span(bins: Tally, cuts: ndarray) -> tuple[float, float]:
     """Return the thresholds between which all of these cuts lie, gaps included."""
     last, first = int(cuts.max()), int(cuts.min())
@@ -122,17 +136,19 @@ def assess(
     counts = _at_cuts(positives, negatives)
     drawn = _values(goal, counts)
     possible = np.arange(len(bins.tp)) >= bins.first_cut
-    allowed = possible
+    allowed = possible & np.broadcast_to(goal.meets(*counts), drawn.shape)
+    allowed[~allowed.any(axis=1), cut] = True
 
     exact = smooth = np.where(allowed, drawn, -np.inf).argmax(axis=1)
-    best = best_cut(bins, goal, possible)
+    best = best_cut(bins, goal, possible & goal.meets(*bins.counts()))
     if can_smooth(bins, best):
         rows = positives / bins.units[0], negatives / bins.units[1]
         risk = refitted_risk(fit_curves(bins), *rows)
         totals = counts[0][:, -1:], counts[1][:, -1:]
         expected = _values(goal, expected_counts(risk, np.add(*rows), *totals))
         guard = plausible(bins, goal, np.arange(len(bins.tp)), best)
-        smooth = np.where(allowed & guard, expected, -np.inf).argmax(axis=1)
+        eligible = np.where(allowed & guard, expected, -np.inf)
+        smooth = np.where((allowed & guard).any(axis=1), eligible.argmax(axis=1), exact)
 
     # How much more a resample flatters the cut that it chose than the fixed one.
     observed = goal.value(*bins.counts())
@@ -142,7 +158,7 @@ def assess(
         excess = flattery[np.arange(len(chosen)), chosen] - flattery[:, cut]
     optimism = max(0.0, float(np.nan_to_num(excess, posinf=0, neginf=0).mean()))
 
-    tails = [(1 - level) / 2, (1 + level) / 2]
+    tails = _tails(bins, cut, level)
     ends = np.quantile([exact, smooth], tails, axis=1, method="nearest")
     low, high = _score_interval(bins, goal, cut, tails, rng) - optimism
     expected_score = float(observed[cut] - optimism)

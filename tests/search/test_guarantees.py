@@ -1,0 +1,184 @@
+import numpy as np
+import pytest
+from scipy.special import ndtr
+from scipy.stats import binom
+
+from skthreshold import InfeasibleError, ThresholdClassifier, find_threshold
+from tests.helpers import RATES, Spy, binormal, ignore_doubts
+
+Y, SCORES = binormal(np.random.default_rng(0), 1000, share=0.3, distance=2)
+POSITIVES, NEGATIVES = Y.sum(), (1 - Y).sum()
+RECALL = {"at_least": {"recall": 0.95}, "confidence": 0.95}
+
+
+def most_errors(trials, tolerated, risk=0.05):
+    return np.flatnonzero(binom.cdf(np.arange(trials), trials, tolerated) <= risk)[-1]
+
+
+def fit(y, scores, metric, groups=None, **settings):
+    tuned = ThresholdClassifier("precomputed", metric=metric, **settings)
+    return tuned.fit(scores, y, groups=groups).best_threshold_
+
+
+@pytest.mark.parametrize("method", ["exact", "smooth"])
+def test_cuts_are_the_exact_order_statistics(method):
+    def find(metric, **bounds):
+        return find_threshold(
+            Y, SCORES, metric, method=method, confidence=0.95, **bounds
+        )
+
+    misses, alarms = most_errors(POSITIVES, 0.1), most_errors(NEGATIVES, 0.2)
+    assert find("specificity", at_least={"recall": 0.9}).fn == misses
+    for bounds in ({"at_least": {"specificity": 0.8}}, {"at_most": {"fpr": 0.2}}):
+        limit = np.sort(SCORES[Y == 0])[-alarms - 1]
+        assert find("recall", **bounds).tp == np.sum(SCORES[Y == 1] > limit)
+    top = np.argsort(-SCORES)[: most_errors(1000, 0.1)]
+    assert find("recall", at_most={"alert_rate": 0.1}).tp == Y[top].sum()
+    shared = find("specificity", at_least={"recall": 0.9, "specificity": 0.1})
+    assert shared.fn == most_errors(POSITIVES, 0.1, 0.025) < misses
+
+
+@ignore_doubts
+def test_59_positives_are_needed_and_that_is_known_before_training():
+    y, scores = np.arange(100) >= 41, np.arange(100.0)
+    assert find_threshold(y, scores, **RECALL).threshold == 40.5
+    with pytest.raises(InfeasibleError, match="59 independent positives; there are 58"):
+        ThresholdClassifier(Spy(), **RECALL).fit(scores[:-1, None], y[:-1])
+    assert not Spy.log
+    copies = np.tile(np.arange(99), 3)
+    with pytest.raises(InfeasibleError, match="59 independent positives.* worth 58"):
+        fit(y[copies], scores[copies], "am", copies, **RECALL)
+    with pytest.raises(InfeasibleError, match="No number of rows"):
+        find_threshold(y, scores, at_least={"recall": 1}, confidence=0.5)
+
+
+@pytest.mark.parametrize("rate", RATES)
+def test_copies_within_a_group_add_no_certainty(rate):
+    side = {"fpr": "at_most", "alert_rate": "at_most"}.get(rate, "at_least")
+    bound = {"npv": 0.9, "fpr": 0.05, "alert_rate": 0.1}.get(rate, 0.9)
+    settings = {side: {rate: bound}, "confidence": 0.9, "method": "exact"}
+    metric = "specificity" if rate in ("recall", "npv") else "recall"
+    rows = np.tile(np.arange(1000), 4)
+    once = fit(Y, SCORES, metric, **settings)
+    assert fit(Y[rows], SCORES[rows], metric, rows, **settings) == once
+    assert fit(Y[rows], SCORES[rows], metric, **settings) != once
+
+
+def test_weights_are_used_only_where_the_bound_stays_valid():
+    expected = find_threshold(Y, SCORES, **RECALL).threshold
+    by_class = np.where(Y, 3, 30)
+    assert (
+        find_threshold(Y, SCORES, sample_weight=by_class, **RECALL).threshold
+        == expected
+    )
+    assert find_threshold(Y, SCORES, prevalence=0.01, **RECALL).threshold == expected
+    with pytest.raises(ValueError, match="unequal sample_weight"):
+        find_threshold(Y, SCORES, sample_weight=np.arange(1000), **RECALL)
+    with pytest.raises(ValueError, match="pass prevalence instead"):
+        find_threshold(
+            Y,
+            SCORES,
+            sample_weight=by_class,
+            at_least={"precision": 0.1},
+            confidence=0.9,
+        )
+
+
+@pytest.mark.parametrize("prevalence", [None, 0.3])
+@pytest.mark.parametrize(
+    ("rate", "metric"), [("precision", "recall"), ("npv", "specificity")]
+)
+def test_a_predictive_value_gets_a_margin_but_not_a_needless_one(
+    rate, metric, prevalence
+):
+    settings = {"confidence": 0.95, "prevalence": prevalence}
+    r = find_threshold(
+        Y,
+        SCORES,
+        metric,
+        at_least={rate: 0.8 if rate == "precision" else 0.9},
+        **settings,
+    )
+    margin = RATES[rate](r.tp, r.fp, r.fn, r.tn) - (0.8 if rate == "precision" else 0.9)
+    assert 0.015 < margin < 0.12
+
+
+def test_an_unreachable_guarantee_says_what_was_observed():
+    with pytest.raises(
+        InfeasibleError, match="with confidence 0.95.*margin for chance"
+    ):
+        find_threshold(Y, SCORES, at_least={"precision": 0.99}, confidence=0.95)
+
+
+def patients(rng, kind):
+    """Return rows, their groups, and the true share of each class above a threshold."""
+    y = rng.random(800) < 0.3
+    scores = rng.normal(size=800) + 2 * y
+    if kind == "plain":
+        return y, scores, None, lambda t, shift: ndtr(shift - t)
+    if kind == "ties":
+        return (
+            y,
+            np.floor(4 * scores),
+            None,
+            lambda t, shift: ndtr(shift - np.ceil(t) / 4),
+        )
+    if kind == "visits":
+        rows = np.repeat(np.arange(800), rng.integers(1, 7, 800))
+        noisy = 2 * y[rows] + 0.95 * (scores - 2 * y)[rows]
+        noisy += np.sqrt(1 - 0.95**2) * rng.normal(size=len(rows))
+        return y[rows], noisy, rows, lambda t, shift: ndtr(shift - t)
+    # The hardest fifth of each class comes back four times as often.
+    edge = 0.8416
+    rows = np.repeat(
+        np.arange(800), np.where(np.where(y, 2 - scores, scores) > edge, 4, 1)
+    )
+
+    def above(t, shift):
+        hard = max(ndtr(shift - t) - 0.8, 0) if shift else min(ndtr(-t), 0.2)
+        return (ndtr(shift - t) + 3 * hard) / 1.6
+
+    return y[rows], scores[rows], rows, above
+
+
+@ignore_doubts
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["plain", "ties", "visits", "hard cases return"])
+@pytest.mark.parametrize(
+    ("metric", "rate", "bound", "prevalence"),
+    [
+        ("specificity", "recall", 0.9, None),
+        ("recall", "specificity", 0.9, None),
+        ("recall", "fpr", 0.05, None),
+        ("recall", "alert_rate", 0.1, None),
+        ("recall", "precision", 0.65, None),
+        ("specificity", "npv", 0.9, None),
+        ("recall", "precision", 0.25, 0.1),
+        ("recall", "alert_rate", 0.1, 0.1),
+    ],
+)
+def test_guarantees_hold_in_simulation(metric, rate, bound, prevalence, kind):
+    is_ceiling = rate in ("fpr", "alert_rate")
+    settings = {"at_most" if is_ceiling else "at_least": {rate: bound}}
+    share, failures, answers = prevalence or 0.3, 0, 0
+    for rng in map(np.random.default_rng, range(1000)):
+        y, scores, groups, above = patients(rng, kind)
+        try:
+            cut = fit(
+                y,
+                scores,
+                metric,
+                groups,
+                confidence=0.95,
+                prevalence=prevalence,
+                method="exact",
+                **settings,
+            )
+        except InfeasibleError:
+            continue
+        tp, fp = share * above(cut, 2), (1 - share) * above(cut, 0)
+        true = RATES[rate](tp, fp, share - tp, 1 - share - fp)
+        failures += true > bound if is_ceiling else true < bound
+        answers += 1
+    assert answers > 100
+    assert failures <= binom.ppf(0.995, 1000, 0.05)
