@@ -3,6 +3,7 @@
 from . import losses, metrics, scoring, theory
 from ._estimators._calibrator import DistortionCalibrator
 from ._estimators._cost import CostClassifier
+from ._estimators._multiclass import MulticlassThresholdClassifier
 from ._estimators._surrogate import SurrogateClassifier
 from ._estimators._threshold import ThresholdClassifier
 from ._estimators._undistorted import UndistortedClassifier
@@ -15,6 +16,7 @@ __all__ = [
     "CostClassifier",
     "DistortionCalibrator",
     "InfeasibleError",
+    "MulticlassThresholdClassifier",
     "SurrogateClassifier",
     "ThresholdClassifier",
     "UndistortedClassifier",

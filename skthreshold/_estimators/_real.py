@@ -129,7 +129,7 @@ def _formula_stands_alone(
     formula: Formula, method: str, codes: ndarray, weights: ndarray | None
 ) -> bool:
     """Return whether no correction is learned; raise if the formula cannot do alone."""
-    scarce = np.bincount(codes, _as_row_counts(weights)).min() < _FEWEST_TO_CORRECT
+    scarce = too_few_to_correct(codes, weights)
     loss = formula.loss or read_loss(formula.estimator)
     invertible = loss is not None and loss.invertible
     if not (method == "analytic" or (method == "auto" and scarce and invertible)):
@@ -141,6 +141,11 @@ def _formula_stands_alone(
         )
     loss.inverse_link(0.0)  # raises, with the reason, if there is none
     return True
+
+
+def too_few_to_correct(codes: ndarray, weights: ndarray | None) -> bool:
+    """Return whether some class is too rare to learn a correction from."""
+    return bool(np.bincount(codes, _as_row_counts(weights)).min() < _FEWEST_TO_CORRECT)
 
 
 def _as_row_counts(weights: ndarray | None) -> ndarray | None:

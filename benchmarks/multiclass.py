@@ -1,0 +1,52 @@
+"""What class weights gain over the argmax, on test rows of three multiclass sets."""
+
+import sys
+import warnings
+
+import numpy as np
+from common import mean_and_error, split, table
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import get_scorer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skthreshold import MulticlassThresholdClassifier
+
+SETS = ["mc_covtype", "mc_glass", "mc_yeast"]
+MODELS = {
+    "logistic": make_pipeline(StandardScaler(), LogisticRegression(max_iter=300)),
+    "forest": RandomForestClassifier(50, min_samples_leaf=3, random_state=0),
+}
+TARGETS = {"f1_macro": 3, "balanced_accuracy": 10}
+SPLITS = 4
+TEST_ROWS = 20_000
+
+
+def gains(model, X, X_test, y, y_test):
+    """Yield the points gained on each metric."""
+    test = X_test[:TEST_ROWS], y_test[:TEST_ROWS]
+    for metric in TARGETS:
+        tuned = MulticlassThresholdClassifier(model, metric=metric).fit(X, y)
+        scorer = get_scorer(metric)
+        yield 100 * (scorer(tuned, *test) - scorer(tuned.estimator_, *test))
+
+
+def main():
+    results = {}
+    for name in SETS:
+        splits = [split(name, seed) for seed in range(SPLITS)]
+        for kind, model in MODELS.items():
+            results[name, kind] = np.array([[*gains(model, *s)] for s in splits])
+    overall = results["mean", ""] = np.mean(list(results.values()), axis=0)
+    table(
+        ["set", "model", *(f"{m} gain (target {t})" for m, t in TARGETS.items())],
+        ([*key, *map(mean_and_error, values.T)] for key, values in results.items()),
+    )
+    if (overall.mean(axis=0) < list(TARGETS.values())).any():
+        sys.exit("A target is missed.")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    main()

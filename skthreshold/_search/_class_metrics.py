@@ -1,0 +1,132 @@
+"""Metrics of decisions among many classes."""
+
+import re
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+from sklearn import config_context
+
+from ..metrics import AM, MCC, Accuracy, FBeta, GMean, Metric
+from ..metrics._names import metric_by_name, refuse_threshold_free, threshold_free_error
+from ._black_box import _count_required_arguments, _Echo
+
+_MACRO_SUFFIX = re.compile(r"^(f[\d.]+)_macro$")
+
+
+@dataclass(frozen=True, eq=False)
+class NamedClassMetric:
+    """The many-class form of a metric, called on class numbers."""
+
+    metric: Metric
+    size: int
+
+    def __call__(
+        self, truth: ndarray, decided: ndarray, weights: ndarray | None
+    ) -> float:
+        weights = np.ones(len(truth)) if weights is None else weights
+        weights = weights / weights.sum()
+        true = np.bincount(truth, weights, self.size)
+        predicted = np.bincount(decided, weights, self.size)
+        hits = np.bincount(truth, weights * (truth == decided), self.size)
+        if isinstance(self.metric, Accuracy):
+            return float(hits.sum())
+        if isinstance(self.metric, MCC):
+            spread = (true @ (true.sum() - true)) * (
+                predicted @ (predicted.sum() - predicted)
+            )
+            agreement = hits.sum() - true @ predicted
+            return float(agreement / np.sqrt(spread)) if spread > 0 else 0.0
+        if isinstance(self.metric, FBeta):
+            # As in scikit-learn, a class neither present nor predicted is left out.
+            scale = self.metric.beta**2 * true + predicted
+            ratios = hits[scale > 0] / scale[scale > 0]
+            return float((1 + self.metric.beta**2) * ratios.mean())
+        recalls = hits[true > 0] / true[true > 0]
+        if isinstance(self.metric, AM):
+            return float(recalls.mean())
+        return float(np.exp(np.log(recalls).mean())) if recalls.all() else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class UserClassMetric:
+    """A user's function or scorer, which is given the labels themselves."""
+
+    metric: Callable[..., Any]
+    classes: ndarray
+    is_scorer: bool
+
+    def __call__(
+        self, truth: ndarray, decided: ndarray, weights: ndarray | None
+    ) -> float:
+        y_true, y_pred = self.classes[truth], self.classes[decided]
+        extra = {} if weights is None else {"sample_weight": weights}
+        with warnings.catch_warnings(), config_context(enable_metadata_routing=False):
+            # Rules that never predict some class make most metrics warn.
+            warnings.simplefilter("ignore")
+            if not self.is_scorer:
+                return float(self.metric(y_true, y_pred, **extra))
+            model = _Echo()
+            model.classes_ = self.classes
+            return float(self.metric(model, y_pred[:, None], y_true, **extra))
+
+
+ClassMetric = NamedClassMetric | UserClassMetric
+
+
+def as_class_metric(metric: Any, classes: ndarray, *, weighted: bool) -> ClassMetric:
+    """Read ``metric=``, and raise now for whatever would fail after training."""
+    if isinstance(metric, str):
+        plain = _MACRO_SUFFIX.match(metric.strip().lower())
+        metric = metric_by_name(plain[1] if plain else metric)
+    if isinstance(metric, AM | FBeta | GMean | MCC | Accuracy):
+        return NamedClassMetric(metric, len(classes))
+    if isinstance(metric, Metric):
+        raise ValueError(
+            f"The metric {metric.name} is for ThresholdClassifier. For many classes "
+            "use 'balanced_accuracy', 'f<beta>', 'gmean', 'mcc', 'accuracy', a "
+            "function f(y_true, y_pred), a scorer, or cost_matrix."
+        )
+    if (
+        isinstance(metric, type)
+        or not callable(metric)
+        or (required := _count_required_arguments(metric)) > 3
+    ):
+        raise TypeError(
+            "metric must be a name such as 'f1', an instance such as metrics.FBeta(2), "
+            f"a function f(y_true, y_pred) or a scorer; got {metric!r}."
+        )
+    if getattr(metric, "__module__", "").startswith("sklearn."):
+        refuse_threshold_free(getattr(metric, "__name__", ""))
+    judge = UserClassMetric(metric, classes, is_scorer=required == 3)
+    _try_out(judge, weighted)
+    return judge
+
+
+def _try_out(judge: UserClassMetric, weighted: bool) -> None:
+    size = len(judge.classes)
+    truth = np.tile(np.arange(size), 3)
+    weights = np.ones(len(truth)) if weighted else None
+    good = np.concatenate([truth[size:], np.roll(truth[:size], 1)])
+    bad = np.concatenate([truth[:size], np.roll(truth[size:], 1)])
+    try:
+        is_loss = judge(truth, good, weights) < judge(truth, bad, weights)
+    except Exception as error:
+        if isinstance(error, AttributeError) and _Echo.__name__ in str(error):
+            raise threshold_free_error(repr(judge.metric)) from None
+        if isinstance(error, TypeError) and weighted and "sample_weight" in str(error):
+            raise TypeError(
+                "fit got sample_weight, but the metric takes none. Give it a "
+                "sample_weight parameter."
+            ) from error
+        error.add_note(f"Raised by a trial of the metric on {size} classes.")
+        raise
+    if is_loss:
+        raise ValueError(
+            "The metric is lower for good decisions than for bad ones, but it would "
+            "be maximised. Negate it, or wrap it in "
+            "make_scorer(..., greater_is_better=False)."
+        )
