@@ -4,6 +4,7 @@ from . import losses, metrics, scoring, theory
 from ._estimators._calibrator import DistortionCalibrator
 from ._estimators._cost import CostClassifier
 from ._estimators._multiclass import MulticlassThresholdClassifier
+from ._estimators._multilabel import MultilabelThresholdClassifier
 from ._estimators._surrogate import SurrogateClassifier
 from ._estimators._threshold import ThresholdClassifier
 from ._estimators._undistorted import UndistortedClassifier
@@ -17,6 +18,7 @@ __all__ = [
     "DistortionCalibrator",
     "InfeasibleError",
     "MulticlassThresholdClassifier",
+    "MultilabelThresholdClassifier",
     "SurrogateClassifier",
     "ThresholdClassifier",
     "UndistortedClassifier",

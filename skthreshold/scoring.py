@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.metrics import make_scorer
 
+from ._checks import check_choice
 from ._estimators._decisions import score_decisions, warn_if_unweighted
 from ._search._black_box import as_metric
 from ._search._functions import find_threshold
@@ -95,10 +96,11 @@ def metric_score(
     *,
     metric: Any,
     pos_label: Any = None,
+    average: str | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
     """Return a metric of predictions, for `metric_scorer`."""
-    return score_decisions(y_true, y_pred, metric, sample_weight, pos_label)
+    return score_decisions(y_true, y_pred, metric, sample_weight, pos_label, average)
 
 
 def max_metric_score(
@@ -124,7 +126,9 @@ def _scorer(function: Callable[..., float], metric: Any, **settings: Any) -> Any
         return scorer.set_score_request(sample_weight=True)
 
 
-def metric_scorer(metric: Any, *, pos_label: Any = None) -> Any:
+def metric_scorer(
+    metric: Any, *, pos_label: Any = None, average: str | None = None
+) -> Any:
     """Make a scorer that applies any metric to a model's ``predict``.
 
     Parameters
@@ -133,6 +137,9 @@ def metric_scorer(metric: Any, *, pos_label: Any = None) -> Any:
         As in `skthreshold.find_threshold`.
     pos_label : label, optional
         As in `skthreshold.find_threshold`.
+    average : {"macro", "micro"}, optional
+        For many labels or classes: the mean of their metrics, or the metric of their
+        summed counts.
 
     Returns
     -------
@@ -146,7 +153,10 @@ def metric_scorer(metric: Any, *, pos_label: Any = None) -> Any:
     >>> metric_scorer("jaccard")(DummyClassifier().fit(X, y), X, y)
     0.75
     """
-    return _scorer(metric_score, metric, pos_label=pos_label)
+    check_choice(average, "average", (None, "macro", "micro"))
+    if average is not None and pos_label is not None:
+        raise ValueError("With average, every label or class counts: drop pos_label.")
+    return _scorer(metric_score, metric, pos_label=pos_label, average=average)
 
 
 def max_metric_scorer(metric: Any, *, pos_label: Any = None) -> Any:
@@ -217,7 +227,9 @@ def ams_scorer(
     return metric_scorer(metric, pos_label=pos_label)
 
 
-def fbeta_scorer(beta: float = 1.0, *, pos_label: Any = None) -> Any:
+def fbeta_scorer(
+    beta: float = 1.0, *, pos_label: Any = None, average: str | None = None
+) -> Any:
     """Make a scorer for the F-measure.
 
     Parameters
@@ -226,6 +238,8 @@ def fbeta_scorer(beta: float = 1.0, *, pos_label: Any = None) -> Any:
         How many times as much recall matters as precision.
     pos_label : label, optional
         The positive class; needed unless the labels are 0/1, -1/1 or booleans.
+    average : {"macro", "micro"}, optional
+        As in `metric_scorer`.
 
     Returns
     -------
@@ -239,11 +253,17 @@ def fbeta_scorer(beta: float = 1.0, *, pos_label: Any = None) -> Any:
     >>> fbeta_scorer(2)(DummyClassifier().fit(X, y), X, y)
     0.9375
     """
-    return metric_scorer(FBeta(beta), pos_label=pos_label)
+    return metric_scorer(FBeta(beta), pos_label=pos_label, average=average)
 
 
-def am_scorer() -> Any:
+def am_scorer(*, average: str | None = None) -> Any:
     """Make a scorer for balanced accuracy.
+
+    Parameters
+    ----------
+    average : {"macro", "micro"}, optional
+        As in `metric_scorer`. For many classes, ``"macro"`` gives their mean recall,
+        as scikit-learn's balanced accuracy does.
 
     Returns
     -------
@@ -257,4 +277,4 @@ def am_scorer() -> Any:
     >>> am_scorer()(DummyClassifier().fit(X, y), X, y)
     0.5
     """
-    return metric_scorer(AM())
+    return metric_scorer(AM(), average=average)

@@ -3,10 +3,12 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn import config_context
 from sklearn import metrics as sk
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold, cross_validate
+from sklearn.neighbors import KNeighborsClassifier
 
 from skthreshold import metrics, scoring
 from tests.helpers import Spy, binormal, brute_force, counts_of, imbalanced
@@ -86,3 +88,28 @@ def test_bad_input():
         scoring.am_score(["0", "1"], [0, 1])
     with pytest.raises(ValueError, match="y_pred is continuous"):
         scoring.am_score([0, 1], [0.2, 0.9])
+
+
+@pytest.mark.parametrize("average", ["macro", "micro"])
+@pytest.mark.parametrize("target", ["classes", "labels", "sparse"])
+def test_averages_agree_with_scikit_learn(target, average):
+    rng = np.random.default_rng(0)
+    y = np.array(list("abcd"))[rng.integers(4, size=len(X))]
+    if target != "classes":
+        y = (rng.random((len(X), 3)) < [0.5, 0.3, 0.4]).astype(int)
+    model = KNeighborsClassifier().fit(X, y)
+    y = sparse.csr_matrix(y) if target == "sparse" else y
+    pairs = [
+        (scoring.fbeta_scorer(average=average), f"f1_{average}"),
+        (scoring.metric_scorer("jaccard", average=average), f"jaccard_{average}"),
+    ]
+    if (target, average) == ("classes", "macro"):
+        pairs.append((scoring.am_scorer(average=average), "balanced_accuracy"))
+    for ours, name in pairs:
+        for weights in (None, WEIGHTS):
+            expected = sk.get_scorer(name)(model, X, y, sample_weight=weights)
+            assert ours(model, X, y, sample_weight=weights) == pytest.approx(expected)
+    with pytest.raises(ValueError, match="average="):
+        scoring.fbeta_scorer()(model, X, y)
+    with pytest.raises(ValueError, match="drop pos_label"):
+        scoring.fbeta_scorer(average=average, pos_label=1)

@@ -5,11 +5,20 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from .._checks import as_labels, check_aligned, find_classes, require_two_classes, warn
+from .._checks import (
+    as_labels,
+    check_aligned,
+    count_rows,
+    find_classes,
+    require_two_classes,
+    warn,
+)
+from .._checks._label_matrix import align_labels, as_label_matrix, is_label_matrix
 from .._checks._messages import listing
 from .._search._goal import settle_goal
-from .._search._sample import count_outcomes
-from ..metrics import AMS
+from .._search._sample import count_by_label, count_outcomes
+from ..metrics import AM, AMS
+from ..metrics._rates import Rate
 
 
 def _pair_of_classes(found: ndarray, pos_label: Any) -> ndarray:
@@ -47,11 +56,52 @@ def warn_if_unweighted(metric: Any, sample_weight: Any) -> None:
         )
 
 
-def score_decisions(
-    y_true: Any, y_pred: Any, metric: Any, sample_weight: Any, pos_label: Any
+def _count_by_class(y_true: Any, y_pred: Any, weights: ndarray | None) -> ndarray:
+    """Return the four counts of each class against the rest."""
+    truth, decided = as_labels(y_true), as_labels(y_pred, "y_pred")
+    _, classes = pool_classes(truth, decided)
+    true, predicted = (np.searchsorted(classes, labels) for labels in (truth, decided))
+    weights = np.ones(len(true)) if weights is None else weights
+    hits = np.bincount(true, weights * (true == predicted), len(classes))
+    misses = np.bincount(true, weights * (true != predicted), len(classes))
+    alarms = np.bincount(predicted, weights * (true != predicted), len(classes))
+    return np.array([hits, alarms, misses, weights.sum() - hits - alarms - misses])
+
+
+def _score_averaged(
+    y_true: Any, y_pred: Any, metric: Any, sample_weight: Any, average: str
 ) -> float:
-    """Return a metric of binary predictions."""
+    goal, _ = settle_goal(np.array([0, 1]), 1, metric)
+    weights = goal.check_weights(sample_weight, count_rows(y_true))
+    warn_if_unweighted(goal.metric, sample_weight)
+    if is_label_matrix(y_true):
+        truth = as_label_matrix(y_true, "y_true")
+        decided = as_label_matrix(y_pred, "y_pred")
+        flagged = align_labels(decided, truth.present.shape[1], truth.names)
+        counts = count_by_label(truth.present, flagged, weights)
+    else:
+        counts = _count_by_class(y_true, y_pred, weights)
+        if average == "macro" and goal.metric == AM():
+            # For classes, balanced accuracy is the mean recall of those that occur.
+            occurring = counts[:, counts[0] + counts[2] > 0]
+            return float(Rate("recall")(*occurring).mean())
+    return float(
+        np.mean(goal.value(*(counts if average == "macro" else counts.sum(1))))
+    )
+
+
+def score_decisions(
+    y_true: Any,
+    y_pred: Any,
+    metric: Any,
+    sample_weight: Any,
+    pos_label: Any,
+    average: str | None = None,
+) -> float:
+    """Return a metric of binary predictions, or its average over labels or classes."""
     check_aligned(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
+    if average is not None:
+        return _score_averaged(y_true, y_pred, metric, sample_weight, average)
     truth, decided = as_labels(y_true), as_labels(y_pred, "y_pred")
     true, classes = pool_classes(truth, decided)
     classes = _pair_of_classes(classes, pos_label)

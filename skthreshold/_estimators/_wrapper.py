@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
@@ -104,6 +104,7 @@ class HeldOut:
 
     rows: ndarray
     scores: ndarray
+    splits: list[Split] = field(default_factory=list)
 
     def of(self, values: Any) -> Any:
         """Return the entries of a per-row array that belong to the held-out rows."""
@@ -204,7 +205,7 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if not splits:
             return HeldOut(rows[:0], np.empty(0))
         held_out = np.concatenate([test for _, test in splits])
-        return HeldOut(held_out, np.concatenate(scores))
+        return HeldOut(held_out, np.concatenate(scores), splits)
 
     def _check_splits(self, splits: list[Split], strata: ndarray) -> None:
         """Raise, before any training, if a model or the tuning would see one class."""

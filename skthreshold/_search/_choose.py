@@ -8,6 +8,7 @@ from ._exact import best_cut
 from ._goal import Goal
 from ._guarantees import check_guaranteeable, guaranteed
 from ._results import ThresholdResult
+from ._risk_curve import PooledRisk
 from ._sample import Sample
 from ._smooth import smooth_cut
 from ._tally import Tally
@@ -52,11 +53,20 @@ def allowed_cuts(tally: Tally, goal: Goal, sample: Sample | None = None) -> ndar
     return allowed
 
 
-def choose_cut(tally: Tally, goal: Goal, sample: Sample | None = None) -> int:
+def choose_cut(
+    tally: Tally,
+    goal: Goal,
+    sample: Sample | None = None,
+    pooled: PooledRisk | None = None,
+) -> int:
     """Return the cut that serves the goal best."""
     allowed = allowed_cuts(tally, goal, sample)
     best = best_cut(tally, goal, allowed)
-    return smooth_cut(tally, goal, allowed, best) if goal.method == "smooth" else best
+    return (
+        smooth_cut(tally, goal, allowed, best, pooled)
+        if goal.method == "smooth"
+        else best
+    )
 
 
 def result_at(tally: Tally, goal: Goal, cut: int) -> ThresholdResult:

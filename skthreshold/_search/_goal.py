@@ -52,6 +52,11 @@ class Goal:
         assert self.confidence is not None
         return (1 - self.confidence) / len(self.constraints)
 
+    @property
+    def takes_negative_weights(self) -> bool:
+        """Whether this is the one goal for which simulated events may weigh below 0."""
+        return isinstance(self.metric, AMS) and self.method == "exact"
+
     def rescale(self, tp: Any, fp: Any, fn: Any, tn: Any) -> tuple[Any, Any, Any, Any]:
         """Return counts at the goal's base rate, with the same total."""
         if self.prevalence is None:
@@ -73,8 +78,7 @@ class Goal:
 
     def check_weights(self, sample_weight: Any, rows: int) -> ndarray | None:
         """Return the weights of the rows, if they suit this goal."""
-        signed = isinstance(self.metric, AMS) and self.method == "exact"
-        weights = as_weights(sample_weight, signed=signed)
+        weights = as_weights(sample_weight, signed=self.takes_negative_weights)
         if isinstance(self.metric, BlackBox) and not self.metric.takes_weights:
             if weights is not None and (weights != np.round(weights)).any():
                 raise ValueError(

@@ -7,7 +7,8 @@ from numpy import ndarray
 from scipy.special import expit, logit, softmax
 
 from .._numerics import fit_logistic
-from ._tally import Tally
+from ._sample import Sample
+from ._tally import Tally, tally_sorted
 
 # Prior standard deviations, in log odds. The level and the slope are almost free; the
 # k-th cosine gets 1/k, as in a random walk.
@@ -15,6 +16,10 @@ _LEVEL_AND_SLOPE = [3.0, 3.0]
 _WAVES = np.arange(1, 7)
 # Scores further than this many interquartile ranges out count by their logarithm.
 _BULK = 4.0
+# How far a label's level and slope are expected to lie from those of all labels.
+_DEPARTURE = [1.0, 0.25]
+_FEWEST_FOR_OWN_CURVE = 10
+_POOLED_BINS = 256
 
 
 def unbounded(scores: ndarray, are_probabilities: bool) -> ndarray:
@@ -58,11 +63,39 @@ def effective_counts(bins: Tally) -> tuple[ndarray, ndarray]:
     return positives / bins.units[0], negatives / bins.units[1]
 
 
-def fit_curves(bins: Tally) -> list[Curve]:
+@dataclass(frozen=True, eq=False)
+class PooledRisk:
+    """The log odds of many labels taken together, at ascending scores."""
+
+    scores: ndarray
+    log_odds: ndarray
+
+    def at(self, bins: Tally) -> ndarray:
+        """Return the log odds in one label's bins, among its effective rows."""
+        weighted = np.interp(bin_centres(bins), self.scores, self.log_odds)
+        return weighted + np.log(bins.units[1] / bins.units[0])
+
+
+def pool_risk(labels: list[Tally]) -> PooledRisk:
+    """Fit one curve to the binned counts of all labels."""
+    scores = np.nan_to_num(np.concatenate([bin_centres(bins) for bins in labels]))
+    weights = np.concatenate(
+        [np.diff(b.tp) for b in labels] + [np.diff(b.fp) for b in labels]
+    )
+    positive = np.arange(len(weights)) < len(scores)
+    tally = tally_sorted(Sample(positive, np.tile(scores, 2), weights))
+    hit, alarm = np.mean([bins.units for bins in labels], axis=0)
+    bins = replace(tally.keep(tally.spread(_POOLED_BINS)), units=(hit, alarm))
+    log_odds = np.sum([c.weight * c.log_odds for c in fit_curves(bins)], axis=0)
+    return PooledRisk(bin_centres(bins)[::-1], log_odds[::-1] + np.log(hit / alarm))
+
+
+def fit_curves(bins: Tally, pooled: PooledRisk | None = None) -> list[Curve]:
     """Fit a straight line to the log odds, and a line that may bend.
 
     The bends are cosines of the position along the ROC curve, so they do not depend on
-    the scale of the scores.
+    the scale of the scores. Given a `pooled` curve, a small departure from that takes
+    the straight line's place, and a rare label gets nothing else.
     """
     positives, negatives = effective_counts(bins)
     shares = (positives / positives.sum() + negatives / negatives.sum()) / 2
@@ -77,13 +110,17 @@ def fit_curves(bins: Tally) -> list[Curve]:
     )
     spreads = np.concatenate([_LEVEL_AND_SLOPE, 1 / _WAVES])
     base_rate = np.log(positives.sum() / negatives.sum())
+    priors = [(base_rate, spreads[:2]), (base_rate, spreads)]
+    if pooled is not None:
+        priors[0] = pooled.at(bins), np.array(_DEPARTURE)
+        priors = priors[: 1 + (min(bins.sizes()) >= _FEWEST_FOR_OWN_CURVE)]
     curves, evidence = [], []
-    for count in (len(_LEVEL_AND_SLOPE), len(spreads)):
-        used, spread = features[:, :count], spreads[:count]
+    for start, spread in priors:
+        used = features[:, : len(spread)]
         b, fit, precision = fit_logistic(
-            used, positives, negatives, np.diag(spread**-2), base_rate
+            used, positives, negatives, np.diag(spread**-2), start
         )
-        curves.append(Curve(used, base_rate + used @ b, precision, 0.0))
+        curves.append(Curve(used, start + used @ b, precision, 0.0))
         # Laplace's approximation to the marginal likelihood.
         evidence.append(
             fit - np.log(spread).sum() - np.linalg.slogdet(precision)[1] / 2

@@ -50,6 +50,21 @@ def count_outcomes(
     return hits, alarms, positives - hits, len(positive) - positives - alarms
 
 
+def count_by_label(
+    present: ndarray, flagged: ndarray, weights: ndarray | None
+) -> ndarray:
+    """Return rows tp, fp, fn and tn, with a column for each column of the matrices."""
+    if weights is not None:
+        columns = zip(present.T, flagged.T, strict=True)
+        return np.transpose([count_outcomes(p, f, weights) for p, f in columns])
+    hits, positives, alerts = (
+        cells.view(np.uint8).sum(axis=0, dtype=np.uint32).astype(np.float64)
+        for cells in (present & flagged, present, flagged)
+    )
+    misses = positives - hits
+    return np.array([hits, alerts - hits, misses, len(present) - alerts - misses])
+
+
 def is_probability_pair(scores: ndarray) -> bool:
     """Whether there are two columns that sum to 1, within their dtype's rounding."""
     tolerance = max(1e-6, 2 * float(np.finfo(scores.dtype).eps))

@@ -5,7 +5,13 @@ from numpy import ndarray
 
 from ._exact import first_best, rounding_margin
 from ._goal import Goal
-from ._risk_curve import effective_counts, expected_counts, fit_curves, mean_risk
+from ._risk_curve import (
+    PooledRisk,
+    effective_counts,
+    expected_counts,
+    fit_curves,
+    mean_risk,
+)
 from ._tally import Tally
 
 SMOOTH_BINS = 256
@@ -13,12 +19,12 @@ _GUARD_STANDARD_ERRORS = 2
 _FEWEST_ROWS, _FEWEST_OF_A_CLASS = 20, 3
 
 
-def can_smooth(tally: Tally, best: int) -> bool:
+def can_smooth(tally: Tally, best: int, *, borrows: bool = False) -> bool:
     """Whether there is noise to smooth, and enough rows to tell it from the signal."""
     _, fp, fn, _ = tally.counts(best)
     sizes = tally.sizes()
     enough = sum(sizes) >= _FEWEST_ROWS and min(sizes) >= _FEWEST_OF_A_CLASS
-    return bool(enough and len(tally.high) > 2 and (fp or fn))
+    return bool((borrows or (enough and len(tally.high) > 2)) and (fp or fn))
 
 
 def plausible(tally: Tally, goal: Goal, cuts: ndarray, best: int) -> ndarray:
@@ -60,13 +66,19 @@ def expected_values(bins: Tally, goal: Goal, risk: ndarray) -> ndarray:
     return goal.value(*expected_counts(risk, rows, bins.tp[-1], bins.fp[-1]))
 
 
-def smooth_cut(tally: Tally, goal: Goal, allowed: ndarray, best: int) -> int:
+def smooth_cut(
+    tally: Tally,
+    goal: Goal,
+    allowed: ndarray,
+    best: int,
+    pooled: PooledRisk | None = None,
+) -> int:
     """Return the allowed, plausible cut with the best metric of expected counts."""
-    if not can_smooth(tally, best):
+    if not can_smooth(tally, best, borrows=pooled is not None):
         return best
     cuts = candidate_cuts(tally, allowed, best)
     bins = tally.keep(cuts)
-    values = expected_values(bins, goal, mean_risk(fit_curves(bins)))
+    values = expected_values(bins, goal, mean_risk(fit_curves(bins, pooled)))
     return guarded_choice(
         tally, goal, cuts, np.where(allowed[cuts], values, np.nan), best
     )

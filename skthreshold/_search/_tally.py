@@ -71,7 +71,9 @@ class Tally:
 
     def keep(self, cuts: ndarray) -> "Tally":
         """Merge bins so that only these cuts and the outermost ones remain."""
-        cuts = np.union1d(cuts, [0, self.first_cut, len(self.high)]).astype(np.intp)
+        is_kept = np.zeros(len(self.tp), dtype=bool)
+        is_kept[cuts] = is_kept[0] = is_kept[self.first_cut] = is_kept[-1] = True
+        cuts = is_kept.nonzero()[0]
         return replace(
             self,
             high=self.high[cuts[:-1]],

@@ -81,6 +81,11 @@ def with_design_effect(tally: Tally, effect: float) -> Tally:
     return replace(tally, units=(tally.units[0] * effect, tally.units[1] * effect))
 
 
+def is_resamplable(tally: Tally) -> bool:
+    """Whether the counts never fall, as they do with negative weights."""
+    return not any((np.diff(c) < -1e-12 * c[-1]).any() for c in (tally.tp, tally.fp))
+
+
 def is_clustered(tally: Tally, sample: Sample) -> bool:
     """Whether the counts alone may understate the noise in these rows."""
     return sample.groups is not None or tally.units != (1.0, 1.0)
@@ -121,7 +126,7 @@ def assess(
     tally: Tally, goal: Goal, cut: int, sample: Sample | None, level: float
 ) -> Uncertainty:
     """Repeat the choice on resamples. Without `sample`, rows count as independent."""
-    if (np.diff(tally.tp) < 0).any() or (np.diff(tally.fp) < 0).any():
+    if not is_resamplable(tally):
         raise ValueError(
             "Rows of negative weight cannot be resampled, so there are no intervals. "
             "Use the absolute weights for an estimate of the noise."

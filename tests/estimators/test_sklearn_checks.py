@@ -6,6 +6,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import skthreshold as st
 
 ESTIMATORS = [
+    st.MultilabelThresholdClassifier(LogisticRegression(tol=1e-10), cv=2),
     st.UndistortedClassifier(LogisticRegression(tol=1e-10)),
     st.DistortionCalibrator("focal", pos_weight=3, scale="margin"),
     st.DistortionCalibrator(scale="margin", method="fitted"),
@@ -17,9 +18,7 @@ ESTIMATORS = [
 def excuses(estimator):
     if isinstance(estimator, st.DistortionCalibrator):
         return dict.fromkeys(["check_fit1d", "check_fit2d_predict1d"], "1-D is allowed")
-    if isinstance(estimator, st.ThresholdClassifier) and hasattr(
-        estimator, "predict_proba"
-    ):
+    if "Threshold" in type(estimator).__name__ and hasattr(estimator, "predict_proba"):
         return {"check_classifiers_train": "predict is not the argmax of predict_proba"}
     return {}
 
