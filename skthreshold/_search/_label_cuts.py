@@ -8,7 +8,7 @@ from numpy import ndarray
 from ._goal import Goal
 from ._risk_curve import pool_risk
 from ._sample import Sample, count_outcomes
-from ._smooth import SMOOTH_BINS
+from ._smooth import SMOOTH_BINS, has_lone_row
 from ._tuning import MOST_STORED_ROWS, Tuning, count_rows_for, needs_rows_error, tuned
 
 Totals = tuple[ndarray, ndarray]
@@ -50,12 +50,13 @@ class LabelSamples:
             self.present.ravel(), self.scores.ravel(), weights, np.tile(groups, labels)
         )
 
-    def can_tune(self) -> ndarray:
-        """Mark the labels that have both classes."""
+    def rarer_class(self) -> ndarray:
+        """Count, for each label, the rows of its rarer class."""
         present = (
             self.present if self.weights is None else self.present[:, self.weights != 0]
         )
-        return present.any(axis=1) & ~present.all(axis=1)
+        positives = np.array([np.count_nonzero(label) for label in present])
+        return np.minimum(positives, present.shape[1] - positives)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,10 +112,9 @@ def _own_cuts(
 ) -> dict[int, Tuning]:
     tallies = {k: count_rows_for(samples.of(k), goals[k], default) for k in labels}
     pooled = None
-    if len(tallies) > 1 and goals[0].method == "smooth":
-        pooled = pool_risk(
-            [t.keep(t.spread(SMOOTH_BINS // 4)) for t in tallies.values()]
-        )
+    informative = [tally for tally in tallies.values() if not has_lone_row(tally)]
+    if informative and len(tallies) > 1 and goals[0].method == "smooth":
+        pooled = pool_risk([t.keep(t.spread(SMOOTH_BINS // 4)) for t in informative])
     return {
         k: tuned(tallies[k], goals[k], default, samples.of(k), pooled) for k in labels
     }
@@ -146,7 +146,7 @@ def choose_label_cuts(
     if are_probabilities is None:
         are_probabilities = bool(low >= 0 and high <= 1)
     default = 0.5 if are_probabilities else 0.0
-    one_class = ~samples.can_tune()
+    one_class = samples.rarer_class() == 0
     tunable = np.flatnonzero(~one_class).tolist() if average == "macro" else []
     own, shared = _own_cuts(samples, goals, tunable, default), None
     if len(own) < len(one_class):

@@ -7,8 +7,7 @@ from numpy import ndarray
 from scipy.special import expit, logit, softmax
 
 from .._numerics import fit_logistic
-from ._sample import Sample
-from ._tally import Tally, tally_sorted
+from ._tally import Tally
 
 # Prior standard deviations, in log odds. The level and the slope are almost free; the
 # k-th cosine gets 1/k, as in a random walk.
@@ -17,9 +16,9 @@ _WAVES = np.arange(1, 7)
 # Scores further than this many interquartile ranges out count by their logarithm.
 _BULK = 4.0
 # How far a label's level and slope are expected to lie from those of all labels.
-_DEPARTURE = [1.0, 0.25]
+_DEPARTURE = [1.0, 0.5]
 _FEWEST_FOR_OWN_CURVE = 10
-_POOLED_BINS = 256
+_VAGUE = 1e-3
 
 
 def unbounded(scores: ndarray, are_probabilities: bool) -> ndarray:
@@ -63,31 +62,48 @@ def effective_counts(bins: Tally) -> tuple[ndarray, ndarray]:
     return positives / bins.units[0], negatives / bins.units[1]
 
 
+def _shared_features(bins: Tally, are_probabilities: bool) -> ndarray:
+    """Return 1, the label's median, and each bin's offset from it, also scaled."""
+    line = unbounded(bin_centres(bins), are_probabilities)
+    median = line[np.searchsorted(bins.fp[1:], bins.fp[-1] / 2)]
+    offsets = np.clip(line - median, -1e150, 1e150)  # so that squares are finite
+    spread = np.sqrt(np.diff(bins.fp) @ offsets**2 / bins.fp[-1]) or 1.0
+    ones = np.ones(len(line))
+    return np.column_stack([ones, median * ones, offsets, offsets / spread])
+
+
 @dataclass(frozen=True, eq=False)
 class PooledRisk:
-    """The log odds of many labels taken together, at ascending scores."""
+    """What many labels have in common: how log odds follow a label's scores.
 
-    scores: ndarray
-    log_odds: ndarray
+    Scores count relative to their own label's, because a regularised model keeps a
+    rare label's scores close to that label's base rate.
+    """
+
+    coefficients: ndarray
+    are_probabilities: bool
 
     def at(self, bins: Tally) -> ndarray:
         """Return the log odds in one label's bins, among its effective rows."""
-        weighted = np.interp(bin_centres(bins), self.scores, self.log_odds)
-        return weighted + np.log(bins.units[1] / bins.units[0])
+        features = _shared_features(bins, self.are_probabilities)
+        return features @ self.coefficients + np.log(bins.units[1] / bins.units[0])
 
 
 def pool_risk(labels: list[Tally]) -> PooledRisk:
-    """Fit one curve to the binned counts of all labels."""
-    scores = np.nan_to_num(np.concatenate([bin_centres(bins) for bins in labels]))
-    weights = np.concatenate(
-        [np.diff(b.tp) for b in labels] + [np.diff(b.fp) for b in labels]
+    """Fit one line to the binned counts of all labels."""
+    are_probabilities = all(bins.holds_probabilities for bins in labels)
+    features = np.concatenate([_shared_features(b, are_probabilities) for b in labels])
+    positives, negatives = np.concatenate([effective_counts(b) for b in labels], axis=1)
+    offset = [np.full(len(b.low), np.log(b.units[1] / b.units[0])) for b in labels]
+    scale = np.maximum(np.abs(features).max(axis=0), 1e-300)
+    coefficients, _, _ = fit_logistic(
+        features / scale,
+        positives,
+        negatives,
+        _VAGUE * np.eye(4),
+        np.concatenate(offset),
     )
-    positive = np.arange(len(weights)) < len(scores)
-    tally = tally_sorted(Sample(positive, np.tile(scores, 2), weights))
-    hit, alarm = np.mean([bins.units for bins in labels], axis=0)
-    bins = replace(tally.keep(tally.spread(_POOLED_BINS)), units=(hit, alarm))
-    log_odds = np.sum([c.weight * c.log_odds for c in fit_curves(bins)], axis=0)
-    return PooledRisk(bin_centres(bins)[::-1], log_odds[::-1] + np.log(hit / alarm))
+    return PooledRisk(coefficients / scale, are_probabilities)
 
 
 def fit_curves(bins: Tally, pooled: PooledRisk | None = None) -> list[Curve]:

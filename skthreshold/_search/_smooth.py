@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy import ndarray
+from scipy.special import expit
 
 from ._exact import first_best, rounding_margin
 from ._goal import Goal
@@ -25,6 +26,11 @@ def can_smooth(tally: Tally, best: int, *, borrows: bool = False) -> bool:
     sizes = tally.sizes()
     enough = sum(sizes) >= _FEWEST_ROWS and min(sizes) >= _FEWEST_OF_A_CLASS
     return bool((borrows or (enough and len(tally.high) > 2)) and (fp or fn))
+
+
+def has_lone_row(tally: Tally) -> bool:
+    """Whether a class has one row, whose score came from a model that had seen none."""
+    return min(tally.sizes()) < 1 + 1e-9
 
 
 def plausible(tally: Tally, goal: Goal, cuts: ndarray, best: int) -> ndarray:
@@ -78,6 +84,9 @@ def smooth_cut(
         return best
     cuts = candidate_cuts(tally, allowed, best)
     bins = tally.keep(cuts)
+    if pooled is not None and has_lone_row(tally):
+        values = expected_values(bins, goal, expit(pooled.at(bins)))
+        return int(cuts[first_best(goal, np.where(allowed[cuts], values, np.nan))])
     values = expected_values(bins, goal, mean_risk(fit_curves(bins, pooled)))
     return guarded_choice(
         tally, goal, cuts, np.where(allowed[cuts], values, np.nan), best
