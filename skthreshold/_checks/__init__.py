@@ -8,10 +8,19 @@ from ._labels import (
     require_two_classes,
 )
 from ._messages import suggest, warn
-from ._rows import as_groups, as_scores, as_weights, check_aligned, count_rows
+from ._rows import (
+    all_weights_zero_error,
+    as_groups,
+    as_scores,
+    as_weights,
+    check_aligned,
+    check_weight_values,
+    count_rows,
+)
 from ._settings import check_choice, check_number
 
 __all__ = [
+    "all_weights_zero_error",
     "as_groups",
     "as_labels",
     "as_scores",
@@ -19,6 +28,7 @@ __all__ = [
     "check_aligned",
     "check_choice",
     "check_number",
+    "check_weight_values",
     "count_rows",
     "find_classes",
     "positive_index",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ._containers import find_missing, to_array, to_column, to_numbers
-from ._messages import refuse, warn
+from ._messages import BadValuesError, refuse, warn
 
 
 def count_rows(values: Any) -> int:
@@ -60,10 +60,8 @@ def as_scores(values: Any, name: str = "y_score") -> np.ndarray:
     return scores
 
 
-def as_weights(values: Any, *, signed: bool = False) -> np.ndarray | None:
-    """Return finite float64 weights, not all zero, and negative only if `signed`."""
-    if values is None:
-        return None
+def check_weight_values(values: Any, *, signed: bool) -> np.ndarray:
+    """Return finite float64 weights, negative only if `signed`."""
     name = "sample_weight"
     weights = to_numbers(to_column(values, name), name).astype(np.float64, copy=False)
     lightest, heaviest = weights.min(), weights.max()
@@ -74,9 +72,22 @@ def as_weights(values: Any, *, signed: bool = False) -> np.ndarray | None:
     if lightest < 0 and not signed:
         remedy = 'Only the AMS metric with method="exact" takes negative weights.'
         refuse(weights < 0, name, "negative", remedy)
-    if lightest == heaviest == 0:
-        remedy = "All weights are zero, so no row is left: give some a positive weight."
-        refuse(weights == 0, name, "zero", remedy)
+    return weights
+
+
+def all_weights_zero_error(rows: int) -> ValueError:
+    """Return the error for weights that leave no row."""
+    remedy = "All weights are zero, so no row is left: give some a positive weight."
+    return BadValuesError("sample_weight", "zero", rows, 0, remedy)
+
+
+def as_weights(values: Any, *, signed: bool = False) -> np.ndarray | None:
+    """Return checked weights, not all of them zero."""
+    if values is None:
+        return None
+    weights = check_weight_values(values, signed=signed)
+    if not (weights[0] or weights.any()):
+        raise all_weights_zero_error(len(weights))
     return weights
 
 

@@ -42,6 +42,7 @@ class BlackBox(Metric):
     labels: tuple[Any, Any]
     is_scorer: bool
     takes_weights: bool = True
+    _peaks_at_corners = False
 
     @property
     def name(self) -> str:

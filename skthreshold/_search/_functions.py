@@ -4,43 +4,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from .._checks import (
     as_groups,
-    as_labels,
     check_aligned,
     check_number,
-    find_classes,
-    require_two_classes,
 )
+from ._arguments import count_arguments, read_rows
 from ._choose import choose_cut, result_at
 from ._doubts import warn_if_saturated, warn_if_uninformative
-from ._goal import Goal, settle_goal
 from ._results import ThresholdCurve, ThresholdInterval, ThresholdResult, curve_of
-from ._sample import Sample, score_column
 from ._tally import tally_sorted
 from ._uncertainty import assess
-
-
-def read_rows(
-    y_true: Any,
-    y_score: Any,
-    sample_weight: Any,
-    pos_label: Any,
-    metric: Any,
-    **settings: Any,
-) -> tuple[Sample, Goal, ndarray, int]:
-    """Check a call's arguments; also return the classes and the positive's position."""
-    check_aligned(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
-    labels = as_labels(y_true)
-    classes = find_classes(labels)
-    require_two_classes(classes)
-    goal, column = settle_goal(classes, pos_label, metric, **settings)
-    weights = goal.check_weights(sample_weight, len(labels))
-    sample = Sample(labels == classes[column], score_column(y_score, column), weights)
-    return sample, goal, classes, column
 
 
 def find_threshold(
@@ -60,6 +36,9 @@ def find_threshold(
 
     Every distinct cut competes, flagging nothing and flagging everything among them.
     Of equally good cuts, the one that flags the fewest rows wins.
+
+    Large arrays, memory maps and Dask arrays or series are read in chunks and not
+    sorted, except for a metric of your own, `confidence` or negative weights.
 
     Parameters
     ----------
@@ -102,7 +81,7 @@ def find_threshold(
     >>> best.threshold, best.score
     (2.5, 0.9375)
     """
-    sample, goal, _, _ = read_rows(
+    tally, goal = count_arguments(
         y_true,
         y_score,
         sample_weight,
@@ -114,7 +93,6 @@ def find_threshold(
         confidence=confidence,
         prevalence=prevalence,
     )
-    tally = tally_sorted(sample).checked()
     cut = choose_cut(tally, goal)
     warn_if_uninformative(tally)
     warn_if_saturated(tally, cut)
@@ -151,6 +129,7 @@ def threshold_curve(
     >>> curve.metric("recall")
     array([0. , 0.5, 0.5, 1. , 1. ])
     """
+    check_aligned(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
     # Like recall, the counts depend on which class is the positive one.
     sample, _, classes, column = read_rows(
         y_true, y_score, sample_weight, pos_label, "recall"
@@ -208,6 +187,9 @@ def threshold_interval(
     True
     """
     level = check_number(level, "level", 0, 1, strict=True)
+    check_aligned(
+        y_true=y_true, y_score=y_score, sample_weight=sample_weight, groups=groups
+    )
     sample, goal, _, _ = read_rows(
         y_true,
         y_score,
@@ -220,7 +202,6 @@ def threshold_interval(
         confidence=confidence,
         prevalence=prevalence,
     )
-    check_aligned(y_true=y_true, groups=groups)
     sample = replace(sample, groups=as_groups(groups))
     tally = tally_sorted(sample).checked()
     warn_if_uninformative(tally)

@@ -82,17 +82,18 @@ class Tally:
             fp=self.fp[cuts],
         )
 
-    def spread(self, count: int) -> ndarray:
+    def spread(self, count: int, *, ends: bool = True) -> ndarray:
         """Pick about `count` cuts at even steps along the ROC curve.
 
         Half follow each class, so a rare class is resolved as finely as a common one.
+        Without `ends`, each cut returned closes a bin in which a step falls.
         """
         if len(self.high) <= count:
-            return np.arange(len(self.tp))
+            return np.arange(not ends, len(self.tp))
         # The offset keeps steps off the exact fractions at which rounding would decide.
         steps = (np.arange(count // 2) + 0.5 - np.pi * 1e-7) / (count // 2)
         crossing = [np.searchsorted(c, steps * c[-1]) for c in (self.tp, self.fp)]
-        return np.unique(np.concatenate([[0, len(self.high)], *crossing]))
+        return np.unique(np.concatenate([[0, len(self.high)], *crossing][not ends :]))
 
     def hull(self) -> ndarray:
         """Return the cuts at the corners of the ROC curve's upper convex hull."""
@@ -117,20 +118,26 @@ def midpoint(upper: ndarray, lower: ndarray) -> ndarray:
     return np.where((middle > lower) & (middle <= upper), middle, upper)
 
 
-def running_total(weights: ndarray) -> ndarray:
-    """Return 0 and the cumulative sums, each right to the last digit or so.
+def split_exactly(weights: ndarray) -> tuple[ndarray, ndarray]:
+    """Split weights into parts whose sums are exact, and tiny remainders.
 
-    A plain cumulative sum drifts with the number of rows, enough to break ties between
-    cuts. So each weight is split into a multiple of a power of two, whose sums are
-    exact, and a remainder whose rounding errors are too small to matter.
+    Plain sums drift with the number of rows, enough to break ties between cuts. Sums
+    of multiples of one power of two do not, and the remainders' errors are negligible.
     """
-    size = np.abs(weights).sum()
+    with np.errstate(over="ignore"):
+        size = np.abs(weights).sum()
     if not np.isfinite(size):
         raise ValueError("The sum of sample_weight overflows. Scale the weights down.")
     quantum = np.spacing(size) * 2
-    coarse = np.round(weights / quantum) * quantum
+    coarse = np.rint(weights / quantum) * quantum
+    return coarse, weights - coarse
+
+
+def running_total(weights: ndarray) -> ndarray:
+    """Return 0 and the cumulative sums, each right to the last digit or so."""
+    coarse, rest = split_exactly(weights)
     totals = np.zeros(len(weights) + 1)
-    totals[1:] = coarse.cumsum() + (weights - coarse).cumsum()
+    totals[1:] = coarse.cumsum() + rest.cumsum()
     return totals
 
 

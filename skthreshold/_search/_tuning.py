@@ -1,12 +1,18 @@
 """A cut together with the evidence for it, as a fitted estimator keeps it."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from numpy import ndarray
 
 from .._checks import check_number
 from ..metrics._rates import CELLS, Rate
+from ._binned import FEWEST_BINNED_ROWS, NegativeWeightsError, tally_binned
+from ._bounds import can_bound
 from ._choose import choose_cut, result_at
+from ._chunks import Rows
 from ._goal import Goal
 from ._report import Rates, Report
 from ._results import ThresholdResult
@@ -117,8 +123,22 @@ def needs_rows_error(purpose: str) -> ValueError:
     )
 
 
+def _too_coarse_to_store(tally: Tally, default: float) -> ndarray:
+    """Mark bins that span several stored cuts, or the default threshold."""
+    shares = np.diff(tally.tp) / tally.tp[-1] + np.diff(tally.fp) / tally.fp[-1]
+    return (shares > 2 / STORED_CUTS) | (
+        (tally.low < default) & (default <= tally.high)
+    )
+
+
 def count_rows_for(sample: Sample, goal: Goal, default: float) -> Tally:
-    """Count at every cut that the goal may choose, and at the default threshold."""
+    """Count at every cut that the goal may choose, or that will have to be stored."""
+    if len(sample) >= FEWEST_BINNED_ROWS and can_bound(goal):
+        also_open = None
+        if len(sample) > MOST_STORED_ROWS:
+            also_open = partial(_too_coarse_to_store, default=default)
+        with suppress(NegativeWeightsError):
+            return tally_binned(Rows.of(sample), goal, also_open)
     return tally_sorted(sample).checked()
 
 

@@ -52,6 +52,18 @@ class Metric(ABC):
         """The size of terms that may cancel, which sets the rounding error near 0."""
         return 0.0
 
+    @property
+    def _peaks_at_corners(self) -> bool:
+        """Whether, over a range of TP and FP, the extremes lie at its corners.
+
+        That holds for a metric that is monotone in each, or linear-fractional.
+        """
+        return True
+
+    def _has_pole_among(self, *corners: ndarray) -> Any:
+        """Whether the metric may be unbounded between corners along the first axis."""
+        return False
+
     def _treats_classes_alike(self) -> bool:
         counts = np.array([[3.0, 7.0], [5.0, 2.0], [2.0, 4.0], [11.0, 1.0]])
         return np.allclose(self(*counts), self(*counts[::-1]), rtol=1e-9, atol=0)
@@ -62,6 +74,7 @@ class CountsFunction(Metric):
     """A user's vectorised function of the four counts."""
 
     function: Callable[..., Any]
+    _peaks_at_corners = False
 
     @property
     def name(self) -> str:

@@ -97,6 +97,12 @@ class LinearFractional(Metric):
     def _term_size(self) -> float:
         return abs(self.numerator[0]) / max(map(abs, self.denominator))
 
+    def _has_pole_among(self, *corners: ndarray) -> ndarray:
+        _, fp, fn, _ = as_fractions(*corners)
+        constant, of_fp, of_fn = self.denominator
+        bottom = constant + of_fp * fp + of_fn * fn
+        return (bottom.min(axis=0) <= 0) & (bottom.max(axis=0) >= 0)
+
     def _value(self, tp: ndarray, fp: ndarray, fn: ndarray, tn: ndarray) -> ndarray:
         _, fp, fn, _ = as_fractions(tp, fp, fn, tn)
         top, bottom = (

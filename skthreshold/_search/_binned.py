@@ -1,0 +1,129 @@
+"""The exact search without sorting: count in bins, and look inside a few."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from numpy import ndarray
+
+from .._checks import all_weights_zero_error
+from ._bins import (
+    HIGH,
+    LOW,
+    NEGATIVES,
+    POSITIVES,
+    ROWS,
+    Histogram,
+    Selection,
+    bins_of_single_scores,
+    count_all,
+    grid_for,
+)
+from ._bounds import undecided_bins
+from ._chunks import Rows
+from ._exact import best_cut
+from ._goal import Goal
+from ._smooth import candidate_cuts
+from ._tally import Tally, running_total
+
+# Below this many rows, sorting is quicker.
+FEWEST_BINNED_ROWS = 12_000
+
+_MOST_BINS = 4096
+_GATHERED_ROWS = 1 << 15
+# Where no bound helps, as for a metric that is level to the last row, the rows are
+# gathered in this many passes.
+_PASSES_IF_LEVEL = 64
+_MOST_KEPT_BINS = 1 << 15
+
+
+class NegativeWeightsError(Exception):
+    """Counts that may fall give no bounds, so the rows must be sorted."""
+
+
+def _as_tally(table: ndarray, first: Histogram) -> Tally:
+    descending = table[:, ::-1]
+    high, low = descending[[HIGH, LOW]].astype(first.dtype)
+    if first.weights is None:
+        counts = np.zeros((2, table.shape[1] + 1))
+        descending[POSITIVES:].cumsum(axis=1, out=counts[:, 1:])
+        return Tally(high, low, counts[0], counts[1])
+    tp, fp = running_total(descending[POSITIVES]), running_total(descending[NEGATIVES])
+    return Tally(high, low, tp, fp, first.weights.units(), first.weights.row_weights())
+
+
+def _merge_settled(
+    table: ndarray, tally: Tally, keep: ndarray
+) -> tuple[ndarray, ndarray]:
+    """Merge the bins not marked into a bounded number; also return their starts."""
+    count = table.shape[1]
+    starts = keep | np.append(True, keep[:-1])
+    starts[count - tally.spread(_MOST_KEPT_BINS // 2, ends=False)] = True
+    starts = starts.nonzero()[0]
+    merged = np.add.reduceat(table[ROWS:], starts, axis=1)
+    ends = np.append(starts[1:], count) - 1
+    return np.vstack([table[LOW, starts], table[HIGH, ends], merged]), starts
+
+
+def _landmarks(tally: Tally, goal: Goal) -> ndarray:
+    """Mark, in descending order, the bins beside cuts that the choice may need."""
+    allowed = goal.meets(*tally.counts()) & (
+        np.arange(len(tally.tp)) >= tally.first_cut
+    )
+    marks = np.zeros(len(tally.tp), dtype=bool)
+    if allowed.any():
+        marks[candidate_cuts(tally, allowed, best_cut(tally, goal, allowed))] = True
+    return marks[1:] | marks[:-1]
+
+
+def tally_binned(
+    rows: Rows, goal: Goal, also_open: Callable[[Tally], ndarray] | None = None
+) -> Tally:
+    """Count exactly at enough cuts that the goal's choice is the sorted path's.
+
+    `also_open` marks further bins to look inside.
+    """
+    length = len(rows.arrays[0])
+    grid = grid_for(rows.pilot(), min(int(3 * length**0.5) + 2, _MOST_BINS))
+    first = rows.sum(partial(count_all, grid, goal.takes_negative_weights))
+    if first.weights is not None and first.weights.lightest.min() < 0:
+        raise NegativeWeightsError
+    table = first.occupied()
+    if not table.size:
+        raise all_weights_zero_error(length)
+    tally = _as_tally(table, first).checked()
+    is_open, waiting = np.ones(table.shape[1], dtype=bool), np.inf
+    while True:
+        undecided = undecided_bins(tally, goal)
+        if also_open is not None:
+            undecided |= also_open(tally)
+        is_open &= undecided[::-1] & (table[LOW] < table[HIGH])
+        if not is_open.any():
+            return tally
+        if len(is_open) > _MOST_KEPT_BINS:
+            keep = is_open | _landmarks(tally, goal)[::-1]
+            table, starts = _merge_settled(table, tally, keep)
+            is_open = is_open[starts]
+
+        # From the top down, because of equal cuts the highest wins.
+        candidates = is_open.nonzero()[0][::-1]
+        sizes = table[ROWS, candidates].cumsum()
+        is_stuck, waiting = sizes[-1] > waiting / 2, sizes[-1]
+        budget = max(_GATHERED_ROWS, is_stuck * length // _PASSES_IF_LEVEL)
+        if sizes[-1] <= budget or (
+            is_stuck and table[ROWS, candidates].max() <= budget
+        ):
+            chosen = candidates[sizes <= budget][::-1]
+            selection = Selection(grid, table[:, chosen])
+            fresh = bins_of_single_scores(rows.sum(selection.gather))
+        else:
+            chosen = candidates[::-1]
+            selection = Selection(grid, table[:, chosen])
+            parts = max(_MOST_BINS // len(chosen), 4)
+            fresh = rows.sum(partial(selection.split, parts)).occupied()
+
+        is_open = np.append(np.delete(is_open, chosen), np.ones(fresh.shape[1], bool))
+        table = np.concatenate([np.delete(table, chosen, axis=1), fresh], axis=1)
+        order = table[LOW].argsort(kind="stable")
+        table, is_open = table.take(order, axis=1), is_open[order]
+        tally = _as_tally(table, first)

@@ -1,0 +1,165 @@
+"""Counting rows into bins of score, and splitting some bins further."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from ._chunks import Chunk
+from ._sample import Sample
+from ._tally import split_exactly, tally_sorted
+from ._weights import WeightSummary, summarise_weights
+
+# The rows of a table of bins.
+LOW, HIGH, ROWS, POSITIVES, NEGATIVES = range(5)
+
+
+def _ordinals(scores: ndarray) -> ndarray:
+    """Number all float64 values in order, so that even steps are steps of magnitude."""
+    bits = (scores + 0.0).view(np.int64)  # adding zero turns -0.0 into 0.0
+    return bits ^ ((bits >> 63) & np.iinfo(np.int64).max)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Bins of even width, in the score or in its magnitude, with open ends."""
+
+    start: float
+    scale: float
+    size: int
+    by_magnitude: bool
+
+    def cells(self, scores: ndarray) -> ndarray:
+        """Return each score's bin; it never falls as the score rises."""
+        with np.errstate(over="ignore"):
+            position = (_ordinals(scores) if self.by_magnitude else scores) - self.start
+            position *= self.scale
+        return position.clip(0, self.size - 1, out=position).astype(np.intp)
+
+
+def grid_for(pilot: ndarray, size: int) -> Grid:
+    """Return the grid that spreads a sorted sample best, its extremes aside."""
+    bulk = pilot[1:-1] if len(pilot) > 2 else np.array([0.0, 1.0])
+    best, most = Grid(0.0, 1.0, size, False), 0
+    for by_magnitude in (False, True):
+        low, high = map(float, (_ordinals(bulk) if by_magnitude else bulk)[[0, -1]])
+        width = high - low
+        if not 1e-290 < width < 1e290:
+            continue
+        grid = Grid(low - width / 8, size / (1.25 * width), size, by_magnitude)
+        cells = grid.cells(bulk)
+        used = int(np.count_nonzero(cells[1:] != cells[:-1])) + 1
+        if used > most:
+            best, most = grid, used
+        if 4 * used > min(len(bulk), size):
+            break
+    return best
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """A table with a column for each bin. Those of different chunks add up."""
+
+    table: ndarray
+    dtype: np.dtype
+    weights: WeightSummary | None = None
+
+    def __add__(self, other: "Histogram") -> "Histogram":
+        table = self.table + other.table
+        np.minimum(self.table[LOW], other.table[LOW], out=table[LOW])
+        np.maximum(self.table[HIGH], other.table[HIGH], out=table[HIGH])
+        weights = self.weights and other.weights and self.weights + other.weights
+        return Histogram(table, np.promote_types(self.dtype, other.dtype), weights)
+
+    def occupied(self) -> ndarray:
+        """Return the bins that hold rows."""
+        return self.table.compress(self.table[ROWS] > 0, axis=1)
+
+
+def _count(cells: ndarray, scores: ndarray, sample: Sample, size: int) -> ndarray:
+    table = np.empty((5, size))
+    table[LOW], table[HIGH] = np.inf, -np.inf
+    np.minimum.at(table[LOW], cells, scores)
+    np.maximum.at(table[HIGH], cells, scores)
+    table[ROWS] = np.bincount(cells, minlength=size)
+    if sample.weights is None:
+        table[POSITIVES] = np.bincount(cells.compress(sample.positive), minlength=size)
+        table[NEGATIVES] = table[ROWS] - table[POSITIVES]
+    else:
+        cells = cells + size * ~sample.positive
+        coarse, rest = split_exactly(sample.weights)
+        totals = np.bincount(cells, coarse, 2 * size) + np.bincount(
+            cells, rest, 2 * size
+        )
+        table[POSITIVES:] = totals.reshape(2, size)
+    return table
+
+
+def count_all(grid: Grid, signed: bool, chunk: Chunk) -> Histogram:
+    """Check a chunk, and count all its rows."""
+    sample = chunk.check(signed=signed)
+    scores = sample.scores.astype(np.float64, copy=False)
+    weights = None
+    if sample.weights is not None:
+        weights = summarise_weights(sample.weights, sample.positive)
+    table = _count(grid.cells(scores), scores, sample, grid.size)
+    return Histogram(table, sample.scores.dtype, weights)
+
+
+class Selection:
+    """Picks out the rows of some ascending bins, and counts or gathers them."""
+
+    def __init__(self, grid: Grid, bins: ndarray) -> None:
+        self.grid, self.low, self.high = grid, bins[LOW], bins[HIGH]
+        first, last = grid.cells(self.low), grid.cells(self.high) + 1
+        edges = np.bincount(first, minlength=grid.size + 1)
+        self.overlaps = (
+            edges - np.bincount(last, minlength=grid.size + 1)
+        ).cumsum() > 0
+
+    def _select(self, chunk: Chunk) -> Sample:
+        # Three sieves, each slower than the last and applied to fewer rows.
+        scores = chunk.scores()
+        low, high = self.low[0].item(), self.high[-1].item()
+        rows = ((scores >= low) & (scores <= high)).nonzero()[0]
+        scores = scores.take(rows).astype(np.float64, copy=False)
+        near = self.overlaps.take(self.grid.cells(scores)).nonzero()[0]
+        rows, scores = rows.take(near), scores.take(near)
+        inside = scores <= self.high.take(self._bin_of(scores))
+        return chunk.take(scores[inside], rows[inside])
+
+    def _bin_of(self, scores: ndarray) -> ndarray:
+        return self.low.searchsorted(scores, side="right") - 1
+
+    def split(self, parts: int, chunk: Chunk) -> Histogram:
+        """Count each bin in so many parts, of even width in magnitude."""
+        sample = self._select(chunk)
+        bins = self._bin_of(sample.scores)
+        start = _ordinals(self.low)
+        # Unsigned, because the distance between two ordinals may pass 2⁶³.
+        step = (_ordinals(self.high) - start).view(np.uint64) // np.uint64(
+            parts
+        ) + np.uint64(1)
+        offset = (_ordinals(sample.scores) - start.take(bins)).view(np.uint64)
+        cells = bins * parts + (offset // step.take(bins)).astype(np.intp)
+        table = _count(cells, sample.scores, sample, len(start) * parts)
+        return Histogram(table, sample.scores.dtype)
+
+    def gather(self, chunk: Chunk) -> list[Sample]:
+        """Return the rows themselves, in a list so that chunks add up."""
+        return [self._select(chunk)]
+
+
+def bins_of_single_scores(samples: list[Sample]) -> ndarray:
+    """Return a table with an ascending bin for each distinct score."""
+    scores = np.concatenate([sample.scores for sample in samples])
+    positive = np.concatenate([sample.positive for sample in samples])
+    weights: Any = [sample.weights for sample in samples]
+    weights = None if weights[0] is None else np.concatenate(weights)
+    tally = tally_sorted(Sample(positive, scores, weights))
+    table = np.ones((5, len(tally.low)))
+    table[LOW] = table[HIGH] = tally.low
+    table[POSITIVES] = tally.tp[1:] - tally.tp[:-1]
+    table[NEGATIVES] = tally.fp[1:] - tally.fp[:-1]
+    return table[:, ::-1]

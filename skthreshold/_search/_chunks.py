@@ -1,0 +1,207 @@
+"""Rows that are read, and checked, one cache-sized chunk at a time."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+from joblib import cpu_count
+from numpy import ndarray
+
+from .._checks import as_labels, as_scores, check_weight_values, find_classes
+from .._checks._messages import BadValuesError
+from ._sample import Sample, score_column
+
+Total = TypeVar("Total")
+
+CHUNK_ROWS = 1 << 16
+PILOT_ROWS = 512
+_ROWS_A_THREAD = 1 << 21
+_MOST_THREADS = 4
+_MOST_CLASSES_NAMED = 100
+
+
+class StrayLabelsError(Exception):
+    """A chunk has labels outside the two classes that were taken for granted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Rows as the user gave them, converted only when and where they are needed."""
+
+    labels: ndarray
+    raw_scores: ndarray
+    raw_weights: ndarray | None
+    classes: ndarray | None = None
+    column: int = 1
+
+    def scores(self) -> ndarray:
+        """Return the checked scores."""
+        return score_column(self.raw_scores, self.column)
+
+    def check(self, *, signed: bool) -> Sample:
+        """Return all rows of non-zero weight, checked."""
+        assert self.classes is not None
+        labels = as_labels(self.labels)
+        positive = labels == self.classes[self.column]
+        negatives = np.count_nonzero(labels == self.classes[1 - self.column])
+        if negatives + np.count_nonzero(positive) != len(labels):
+            raise StrayLabelsError
+        weights = self.raw_weights
+        if weights is not None:
+            weights = check_weight_values(weights, signed=signed)
+        return Sample(positive, self.scores(), weights).without_zero_weights()
+
+    def take(self, scores: ndarray, rows: ndarray) -> Sample:
+        """Return some rows, with the given scores, of a chunk that passed its check."""
+        assert self.classes is not None
+        positive = self.labels[rows].reshape(-1) == self.classes[self.column]
+        weights = self.raw_weights
+        if weights is not None:
+            weights = weights[rows].reshape(-1).astype(np.float64)
+        return Sample(positive, scores, weights).without_zero_weights()
+
+
+@dataclass
+class Outcome:
+    """The sum of a function over consecutive chunks, or the faults found in them."""
+
+    rows: int = 0
+    total: Any = None
+    faults: dict[tuple[str, str], BadValuesError] = field(default_factory=dict)
+    has_stray_labels: bool = False
+
+    def __add__(self, later: "Outcome") -> "Outcome":
+        faults = dict(self.faults)
+        for key, fault in later.faults.items():
+            name, what, count, first, remedy = fault.args
+            first += self.rows
+            if key in faults:
+                count, first = count + faults[key].args[2], faults[key].args[3]
+            faults[key] = BadValuesError(name, what, count, first, remedy)
+        totals = [total for total in (self.total, later.total) if total is not None]
+        return Outcome(
+            self.rows + later.rows,
+            totals[0] + totals[1] if len(totals) == 2 else next(iter(totals), None),
+            faults,
+            self.has_stray_labels or later.has_stray_labels,
+        )
+
+    def unwrap(self) -> Any:
+        """Return the total, or raise the first fault."""
+        for fault in self.faults.values():
+            raise fault
+        if self.has_stray_labels:
+            raise StrayLabelsError
+        return self.total
+
+
+def sum_over_block(
+    function: Callable[[Chunk], Any],
+    classes: ndarray | None,
+    column: int,
+    labels: Any,
+    scores: Any,
+    weights: Any = None,
+) -> Outcome:
+    """Add up a function over the chunks of some arrays."""
+    labels, scores = np.asanyarray(labels), np.asanyarray(scores)
+    weights = None if weights is None else np.asanyarray(weights)
+    outcome = Outcome()
+    for start in range(0, len(labels), CHUNK_ROWS):
+        rows = slice(start, start + CHUNK_ROWS)
+        own_weights = None if weights is None else weights[rows]
+        chunk = Chunk(labels[rows], scores[rows], own_weights, classes, column)
+        own = Outcome(len(chunk.labels))
+        try:
+            own.total = function(chunk)
+        except BadValuesError as fault:
+            own.faults[fault.args[:2]] = fault
+        except StrayLabelsError:
+            own.has_stray_labels = True
+        outcome += own
+    return outcome
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """The classes of some rows, and an even sample of their scores."""
+
+    classes: ndarray
+    pilot: ndarray
+
+    def __add__(self, other: "Survey") -> "Survey":
+        classes = np.union1d(self.classes, other.classes)[:_MOST_CLASSES_NAMED]
+        pilot = np.concatenate([self.pilot, other.pilot])
+        return Survey(classes, pilot[:: 1 + len(pilot) // (4 * PILOT_ROWS)])
+
+
+def survey_chunk(chunk: Chunk) -> Survey:
+    """Look at all labels of a chunk, and at a few scores."""
+    classes = find_classes(as_labels(chunk.labels))[:_MOST_CLASSES_NAMED]
+    return Survey(classes, np.array(evenly(chunk.raw_scores)))
+
+
+def evenly(values: ndarray) -> ndarray:
+    """Return about `PILOT_ROWS` entries, at an odd stride that no pairing defeats."""
+    return values[:: len(values) // PILOT_ROWS | 1]
+
+
+class Rows:
+    """Arrays in memory or mapped from disk. Several threads read them if that pays."""
+
+    is_lazy = False
+
+    def __init__(self, labels: Any, scores: Any, weights: Any) -> None:
+        self.arrays = [labels, scores] + [weights] * (weights is not None)
+        self.classes: ndarray | None = None
+        self.column = 1
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Rows":
+        """Read a sample that is checked already."""
+        rows = cls(sample.positive, sample.scores, sample.weights)
+        rows.classes = np.array([False, True])
+        return rows
+
+    def _blocks(self, count: int) -> Iterator[list[Any]]:
+        length = len(self.arrays[0])
+        size = -(-length // (count * CHUNK_ROWS)) * CHUNK_ROWS
+        for start in range(0, length, size):
+            yield [array[start : start + size] for array in self.arrays]
+
+    def sum(self, function: Callable[[Chunk], Total]) -> Total:
+        """Add up a function over all chunks, raising for bad values in any of them."""
+        settings = function, self.classes, self.column
+        threads = min(len(self.arrays[0]) // _ROWS_A_THREAD, _MOST_THREADS)
+        if threads < 2 or (threads := min(threads, cpu_count())) < 2:
+            return sum_over_block(*settings, *self.arrays).unwrap()
+        with ThreadPoolExecutor(threads) as pool:
+            parts = pool.map(
+                lambda b: sum_over_block(*settings, *b), self._blocks(threads)
+            )
+            return sum(parts, Outcome()).unwrap()
+
+    def find_classes(self, *, thorough: bool = False) -> ndarray:
+        """Return the classes: from a few rows if those show two, unless `thorough`."""
+        if not thorough:
+            with suppress(ValueError):
+                classes = find_classes(as_labels(evenly(self.arrays[0])))
+                if len(classes) == 2:
+                    return classes
+        return self.sum(survey_chunk).classes
+
+    def _raw_pilot(self) -> ndarray:
+        return evenly(self.arrays[1])
+
+    def pilot(self) -> ndarray:
+        """Return a few sorted, finite scores. Faults are left for the full pass."""
+        raw = self._raw_pilot()
+        raw = raw[:, min(self.column, raw.shape[1] - 1)] if raw.ndim == 2 else raw
+        try:
+            scores = as_scores(raw).astype(np.float64).ravel()
+        except BadValuesError:
+            return np.empty(0)
+        return np.sort(scores[np.isfinite(scores)])

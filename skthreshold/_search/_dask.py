@@ -1,0 +1,82 @@
+"""Dask arrays and series as rows: workers read the blocks, and send back sums."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from numpy import ndarray
+
+from .._checks import check_aligned
+from .._checks._containers import to_array
+from ._chunks import Chunk, Outcome, Rows, Survey, Total, sum_over_block, survey_chunk
+
+_FAN_IN = 8
+
+
+def is_dask(values: Any) -> bool:
+    """Whether this is a Dask collection, without importing Dask."""
+    return hasattr(values, "__dask_graph__")
+
+
+def _add_up(*outcomes: Outcome) -> Outcome:
+    return sum(outcomes, Outcome())
+
+
+def _aligned_arrays(collections: dict[str, Any]) -> list[Any]:
+    """Return Dask arrays that are split into the same blocks of whole rows."""
+    import dask.array as da
+
+    arrays = {}
+    for name, values in collections.items():
+        if hasattr(values, "to_dask_array"):
+            arrays[name] = values.to_dask_array(lengths=True)
+        elif not is_dask(values):
+            arrays[name] = da.from_array(to_array(values, name))
+        elif values.shape[0] != values.shape[0]:  # NaN: the sizes are not known yet
+            arrays[name] = values.copy().compute_chunk_sizes()
+        else:
+            arrays[name] = values
+    check_aligned(**arrays)
+    lead = next(arrays[name] for name in arrays if is_dask(collections[name]))
+    return [a.rechunk((lead.chunks[0], *a.shape[1:])) for a in arrays.values()]
+
+
+class DaskRows(Rows):
+    """Each pass is a graph of pure tasks, so Dask can redo those of a lost worker."""
+
+    is_lazy = True
+
+    def __init__(self, labels: Any, scores: Any, weights: Any) -> None:
+        super().__init__(labels, scores, weights)
+        names = "y_true", "y_score", "sample_weight"
+        self.arrays = _aligned_arrays(dict(zip(names, self.arrays, strict=False)))
+
+    def sum(self, function: Callable[[Chunk], Total]) -> Total:
+        import dask
+
+        # As one node of the graph, the function's state is not sent with every task.
+        shared = dask.delayed([function], traverse=False)[0]
+        task = dask.delayed(sum_over_block)
+        blocks = (
+            array.to_delayed(optimize_graph=False).ravel() for array in self.arrays
+        )
+        parts = [
+            task(shared, self.classes, self.column, *block)
+            for block in zip(*blocks, strict=True)
+        ]
+        while len(parts) > 1:
+            parts = [
+                dask.delayed(_add_up)(*parts[start : start + _FAN_IN])
+                for start in range(0, len(parts), _FAN_IN)
+            ]
+        return parts[0].compute().unwrap()
+
+    @cached_property
+    def _survey(self) -> Survey:
+        return self.sum(survey_chunk)
+
+    def find_classes(self, *, thorough: bool = False) -> ndarray:
+        return self._survey.classes
+
+    def _raw_pilot(self) -> ndarray:
+        return self._survey.pilot

@@ -1,0 +1,204 @@
+"""The binned, chunked and Dask paths give the sorted path's answer."""
+
+import os
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit
+
+from skthreshold import InfeasibleError, find_threshold, metrics
+from skthreshold._search import _arguments, _binned, _chunks
+from tests.helpers import METRICS, binormal, counts_in, ignore_doubts
+
+pytestmark = ignore_doubts
+
+SHAPES = {
+    "margins": lambda s: s,
+    "probabilities": lambda s: expit(4 * s).astype(np.float32),
+    "half precision": lambda s: s.astype(np.float16),
+    "tiny": lambda s: 10 ** (np.tanh(s / 2) * 3 - 9),
+    "outliers": lambda s: np.where(np.abs(s) > 2, s * 1e300, s),
+    "infinities": lambda s: np.where(np.abs(s) > 1.5, np.copysign(np.inf, s), s),
+    "ties": lambda s: np.round(s).astype(int),
+    "signed zeros": lambda s: np.round(s / 2, 1),
+    "crowded": lambda s: 0.5 + np.round(20 * s) * 2e-16,
+    "level": lambda s: np.arange(len(s)) * 1.0,
+}
+WITH_POLE = metrics.LinearFractional((1, -1, -1), (0.1003, -1, 0))
+GOALS = [
+    {},
+    {"method": "smooth"},
+    {"prevalence": 0.02},
+    {"at_least": {"recall": 0.9}},
+    {"at_least": {"precision": 0.6}, "at_most": {"alert_rate": 0.3}},
+    {"at_most": {"f1": 0.3}, "method": "smooth"},
+]
+
+
+def outcome(*rows, **more):
+    try:
+        result = find_threshold(*rows, **more)
+    except InfeasibleError:
+        return ["infeasible"]
+    return [result.threshold, pytest.approx((result.score, *counts_in(result)))]
+
+
+def by_sorting(*rows, **more):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_arguments, "FEWEST_BINNED_ROWS", np.inf)
+        found = outcome(*rows, **more)
+    return [getattr(part, "expected", part) for part in found]
+
+
+@st.composite
+def problems(draw):
+    rng = np.random.default_rng(draw(st.integers(0, 10**6)))
+    rows, shape = (
+        draw(st.sampled_from([30, 900, 2500])),
+        draw(st.sampled_from(list(SHAPES))),
+    )
+    y, scores = binormal(rng, rows, distance=draw(st.sampled_from([0, 1.5])))
+    y = np.arange(rows) % 2 if shape == "level" else y
+    weights = draw(
+        st.sampled_from([None, np.full(rows, 0.1), rng.choice([0, 0.3, 2], rows)])
+    )
+    if weights is not None:
+        weights[:2] = 0.1
+    goal = draw(st.sampled_from(GOALS))
+    metric = draw(st.sampled_from([*METRICS, WITH_POLE]))
+    if "prevalence" in goal and isinstance(metric, metrics.AMS):
+        metric = metrics.AMS(0)
+    return (y, SHAPES[shape](scores), metric), {"sample_weight": weights, **goal}
+
+
+@settings(max_examples=400)
+@given(problems())
+def test_small_bins_and_chunks_give_the_sorted_answer(problem):
+    rows, more = problem
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_arguments, "FEWEST_BINNED_ROWS", 0)
+        patch.setattr(_chunks, "CHUNK_ROWS", 700)
+        patch.setattr(_chunks, "_ROWS_A_THREAD", 1000)
+        patch.setattr(_binned, "_MOST_BINS", 32)
+        patch.setattr(_binned, "_GATHERED_ROWS", 100)
+        patch.setattr(_binned, "_MOST_KEPT_BINS", 600)
+        assert outcome(*rows, **more) == by_sorting(*rows, **more)
+
+
+Y, SCORES = binormal(np.random.default_rng(0), 150_000, share=0.05)
+
+
+@pytest.mark.parametrize("method", ["exact", "smooth"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_full_size(shape, method):
+    rows = Y, SHAPES[shape](SCORES), "f1"
+    assert outcome(*rows, method=method) == by_sorting(*rows, method=method)
+
+
+def test_goals_without_a_bound_are_sorted():
+    weights = np.where(np.arange(len(Y)) % 50, 1.0, -1.0)
+    for more in (
+        {"metric": "ams", "sample_weight": weights},
+        {"metric": metrics.from_counts(lambda tp, fp, fn, tn: np.sin(fp) * tp)},
+        {"at_least": {"precision": 0.3}, "confidence": 0.9},
+    ):
+        assert outcome(Y, SCORES, **more) == by_sorting(Y, SCORES, **more)
+
+
+def test_an_unreachable_bound_names_the_exact_best():
+    best = by_sorting(Y, SCORES, "f1")[1][0]
+    with pytest.raises(InfeasibleError, match=f"reachable is {best:.4g}"):
+        find_threshold(Y, SCORES, at_least={"f1": 0.9})
+
+
+def test_a_memory_map_is_read_in_little_memory(tmp_path):
+    y, scores = np.tile(Y, 20), np.tile(SCORES, 20)
+    np.save(tmp_path / "scores.npy", scores)
+    mapped = np.load(tmp_path / "scores.npy", mmap_mode="r")
+    tracemalloc.start()
+    result = find_threshold(y, mapped, "f1")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result.threshold == by_sorting(Y, SCORES, "f1")[0]
+    assert peak < scores.nbytes / 5
+
+
+def spoiled(values, value):
+    values = values.astype(float)
+    values[[70_002, 70_003, 140_000]] = value
+    return values
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize(
+    ("y", "scores", "weights", "message"),
+    [
+        (Y, spoiled(SCORES, np.nan), None, "3 NaN values, the first at position 70002"),
+        (spoiled(Y, np.nan), SCORES, None, "3 missing .* position 70002"),
+        (spoiled(Y, 2), SCORES, None, "3 classes"),
+        (Y * 0, SCORES, None, "only one class"),
+        (SCORES, Y, None, "swapped"),
+        (Y, SCORES, spoiled(Y, -1), "3 negative values, the first at position 70002"),
+        (Y, SCORES, Y * 0, "All weights are zero"),
+        (Y, SCORES, Y, "only one class"),
+        (Y, SCORES[1:], None, "unequal lengths"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_faults_are_counted_across_chunks(y, scores, weights, message, lazy):
+    if lazy:
+        scores = pytest.importorskip("dask.array").from_array(scores, chunks=40_000)
+    with pytest.raises(ValueError, match=message):
+        find_threshold(y, scores, sample_weight=weights)
+
+
+@settings(max_examples=25)
+@given(problems())
+def test_dask_arrays_in_uneven_blocks(problem):
+    da = pytest.importorskip("dask.array")
+    (y, scores, metric), more = problem
+    lazy = da.from_array(y, chunks=700), da.from_array(scores, chunks=1100)
+    assert outcome(*lazy, metric, **more) == by_sorting(y, scores, metric, **more)
+
+
+def test_dask_series_on_a_cluster(client):
+    pandas, dd = pytest.importorskip("pandas"), pytest.importorskip("dask.dataframe")
+    frame = pandas.DataFrame(
+        {"y": np.where(Y, "fraud", "ok"), "s": SCORES, "w": 0.5 + Y}
+    )
+    lazy, frame = dd.from_pandas(frame, npartitions=9), frame[frame.s > -1]
+    lazy = lazy[lazy.s > -1]
+    with client.as_current(), pytest.importorskip("dask").config.set(scheduler=client):
+        found, expected = (
+            find(rows.y, rows.s, "f2", sample_weight=rows.w, pos_label="fraud")
+            for find, rows in ((outcome, lazy), (by_sorting, frame))
+        )
+        with pytest.raises(ValueError, match=r"\.compute\(\)"):
+            find_threshold(lazy.s > 0, lazy.s, metrics.from_counts(np.add))
+    assert found == expected
+
+
+def die_once(block, flag, block_id=None):
+    """Pass a block on, but kill the worker when the last one is read a second time."""
+    if block_id == (4,):
+        with open(flag, "a") as file:
+            file.write("x")
+        if os.path.getsize(flag) == 2:
+            os._exit(1)
+    return block
+
+
+def test_a_worker_that_dies_does_not_change_the_answer(client, tmp_path):
+    dask, da = pytest.importorskip("dask"), pytest.importorskip("dask.array")
+    flag = tmp_path / "reads"
+    scores = da.from_array(SCORES, chunks=30_000).map_blocks(
+        die_once, flag, dtype=float
+    )
+    with dask.config.set(scheduler=client):
+        found = outcome(da.from_array(Y, chunks=30_000), scores, "f1")
+    client.wait_for_workers(2, timeout=60)
+    assert flag.stat().st_size > 2
+    assert found == by_sorting(Y, SCORES, "f1")
