@@ -12,3 +12,22 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _empty_spy_log():
     Spy.log = ()
+
+
+@pytest.fixture(scope="session")
+def client():
+    """A Dask client of two worker processes. It is not the default client."""
+    distributed = pytest.importorskip("distributed")
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            dashboard_address=None,
+            # The scheduler serves HTTP even without a dashboard: on any free port.
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client

@@ -50,11 +50,26 @@ def mean_of(members: list[Member], output: Callable[[Member], Any]) -> Any:
     return np.mean([output(member) for member in members], axis=0)
 
 
+@dataclass(frozen=True, eq=False)
+class _Shared:
+    """What every task needs in full, as one object that a cluster is sent once.
+
+    joblib's Dask backend shares an argument only if it can be weakly referenced and
+    looks large. A list of texts is not the one, and a dict of weights not the other.
+    """
+
+    X: Any
+    y: Any
+    fit_params: FitParams
+
+    def __sizeof__(self) -> int:
+        arrays = self.X, self.y, *self.fit_params.params.values()
+        return sum(max(getattr(a, "nbytes", 0), sys.getsizeof(a)) for a in arrays)
+
+
 def _fit_one(
     estimator: Any,
-    X: Any,
-    y: Any,
-    fit_params: FitParams,
+    shared: _Shared,
     reader: Reader,
     train: ndarray | None,
     test: ndarray | None,
@@ -64,6 +79,7 @@ def _fit_one(
     title: str,
 ) -> tuple[Member, ndarray | None]:
     # X arrives whole and is sliced here, so that all tasks share one copy of it.
+    X, y, fit_params = shared.X, shared.y, shared.fit_params
     try:
         member = Member(clone(estimator), reader, train if pairwise else None)
         y_train = take_rows(y, train)
@@ -112,9 +128,10 @@ def fit_folds(
     if refit_rows is not None:
         rows = None if len(refit_rows) == count_rows(X) else refit_rows
         jobs.append((rows, None, True, "the fit on all rows"))
+    shared = _Shared(X, y, fit_params)
     results = Parallel(n_jobs, return_as="generator" if verbose else "list")(
         delayed(_fit_one)(
-            *(estimator, X, y, fit_params, reader, train, test),
+            *(estimator, shared, reader, train, test),
             pairwise=pairwise,
             keep=keep,
             title=title,
