@@ -43,9 +43,9 @@ def find_classes(labels: np.ndarray, name: str = "y_true") -> np.ndarray:
     """Return the distinct labels in order, refusing a continuous target."""
     # Two comparisons settle the usual case of two classes without a sort.
     is_first = labels == labels[0]
-    pair = labels[[0, is_first.argmin()]]
+    pair = labels.take([0, is_first.argmin()])
     if np.count_nonzero(is_first) + np.count_nonzero(labels == pair[1]) == len(labels):
-        classes = np.sort(pair)
+        classes = pair if pair[0] < pair[1] else pair[::-1].copy()
     else:
         classes = np.unique(labels)
     if classes.dtype.kind == "f" and not (

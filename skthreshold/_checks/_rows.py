@@ -1,5 +1,6 @@
 """Checks of the arguments that give a number for each row."""
 
+import math
 from itertools import combinations
 from typing import Any
 
@@ -54,7 +55,7 @@ def as_scores(values: Any, name: str = "y_score") -> np.ndarray:
     scores = to_numbers(to_array(values, name), name)
     if scores.dtype.kind != "f" or scores.dtype.itemsize > 8:
         scores = scores.astype(np.float64)
-    if scores.size and np.isnan(scores.min()):
+    if scores.size and math.isnan(np.minimum.reduce(scores, axis=None)):
         remedy = "Drop those rows or give them a score."
         refuse(np.isnan(scores), name, "NaN", remedy)
     return scores

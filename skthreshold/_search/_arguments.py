@@ -13,7 +13,7 @@ from .._checks import (
     require_two_classes,
 )
 from .._checks._containers import to_array
-from ._binned import FEWEST_BINNED_ROWS, NegativeWeightsError, tally_binned
+from ._binned import NegativeWeightsError, pays_to_bin, tally_binned
 from ._bounds import can_bound
 from ._chunks import Rows, StrayLabelsError
 from ._dask import DaskRows, is_dask
@@ -78,7 +78,7 @@ def count_arguments(
         rows = DaskRows(y_true, y_score, sample_weight)
     else:
         check_aligned(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
-        if count_rows(y_true) >= FEWEST_BINNED_ROWS:
+        if pays_to_bin(count_rows(y_true), settings["method"]):
             labels = to_array(y_true, "y_true")
             y_true = as_labels(labels) if labels.dtype == object else labels
             y_score = to_array(y_score, "y_score")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -26,11 +27,12 @@ from ._goal import Goal
 from ._smooth import candidate_cuts
 from ._tally import Tally, running_total
 
-# Below this many rows, sorting is quicker.
-FEWEST_BINNED_ROWS = 12_000
+# Below this many rows sorting is quicker; the smooth method looks inside more bins.
+FEWEST_BINNED_ROWS = 10_000
+_TIMES_MORE_FOR_SMOOTH = 10
 
 _MOST_BINS = 4096
-_GATHERED_ROWS = 1 << 15
+_GATHERED_ROWS = 40_000
 # Where no bound helps, as for a metric that is level to the last row, the rows are
 # gathered in this many passes.
 _PASSES_IF_LEVEL = 64
@@ -39,6 +41,13 @@ _MOST_KEPT_BINS = 1 << 15
 
 class NegativeWeightsError(Exception):
     """Counts that may fall give no bounds, so the rows must be sorted."""
+
+
+def pays_to_bin(rows: int, method: Any) -> bool:
+    """Whether the binned search is quicker than sorting."""
+    return rows > FEWEST_BINNED_ROWS * (
+        _TIMES_MORE_FOR_SMOOTH if method == "smooth" else 1
+    )
 
 
 def _as_tally(table: ndarray, first: Histogram) -> Tally:
@@ -92,14 +101,15 @@ def tally_binned(
     if not table.size:
         raise all_weights_zero_error(length)
     tally = _as_tally(table, first).checked()
-    is_open, waiting = np.ones(table.shape[1], dtype=bool), np.inf
-    while True:
+    is_open: ndarray = np.ones(table.shape[1], dtype=bool)
+    waiting = np.inf
+    while (is_open := is_open & (table[LOW] < table[HIGH])).any():
         undecided = undecided_bins(tally, goal)
         if also_open is not None:
             undecided |= also_open(tally)
-        is_open &= undecided[::-1] & (table[LOW] < table[HIGH])
+        is_open &= undecided[::-1]
         if not is_open.any():
-            return tally
+            break
         if len(is_open) > _MOST_KEPT_BINS:
             keep = is_open | _landmarks(tally, goal)[::-1]
             table, starts = _merge_settled(table, tally, keep)
@@ -127,3 +137,4 @@ def tally_binned(
         order = table[LOW].argsort(kind="stable")
         table, is_open = table.take(order, axis=1), is_open[order]
         tally = _as_tally(table, first)
+    return tally

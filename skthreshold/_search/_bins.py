@@ -1,6 +1,6 @@
 """Counting rows into bins of score, and splitting some bins further."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -112,30 +112,49 @@ class Selection:
 
     def __init__(self, grid: Grid, bins: ndarray) -> None:
         self.grid, self.low, self.high = grid, bins[LOW], bins[HIGH]
-        first, last = grid.cells(self.low), grid.cells(self.high) + 1
-        edges = np.bincount(first, minlength=grid.size + 1)
-        self.overlaps = (
-            edges - np.bincount(last, minlength=grid.size + 1)
-        ).cumsum() > 0
+        # Every bin lies within one cell of the grid, so cells point to their bins.
+        cells = grid.cells(self.low)
+        self.share_cells = bool((cells[1:] == cells[:-1]).any())
+        if self.share_cells:
+            # Then a finer grid only tells which rows are worth looking up.
+            self.grid = grid = replace(grid, scale=grid.scale * 16, size=grid.size * 16)
+            opens, closes = (
+                np.bincount(grid.cells(ends) + step, minlength=grid.size + 1)
+                for step, ends in enumerate((self.low, self.high))
+            )
+            self.bin_in_cell = ((opens - closes).cumsum() - 1).astype(np.int32)
+        else:
+            self.bin_in_cell = np.full(grid.size, -1)
+            self.bin_in_cell[cells] = np.arange(len(cells))
 
-    def _select(self, chunk: Chunk) -> Sample:
+    def _select(self, chunk: Chunk) -> tuple[ndarray, ndarray, ndarray]:
+        """Return the positions of the selected rows, their scores and their bins."""
         # Three sieves, each slower than the last and applied to fewer rows.
-        scores = chunk.scores()
+        scores = chunk.checked_scores()
         low, high = self.low[0].item(), self.high[-1].item()
-        rows = ((scores >= low) & (scores <= high)).nonzero()[0]
-        scores = scores.take(rows).astype(np.float64, copy=False)
-        near = self.overlaps.take(self.grid.cells(scores)).nonzero()[0]
-        rows, scores = rows.take(near), scores.take(near)
-        inside = scores <= self.high.take(self._bin_of(scores))
-        return chunk.take(scores[inside], rows[inside])
-
-    def _bin_of(self, scores: ndarray) -> ndarray:
-        return self.low.searchsorted(scores, side="right") - 1
+        in_range = (scores >= low) & (scores <= high)
+        is_narrow = 2 * np.count_nonzero(in_range) < len(scores)
+        if is_narrow:
+            rows = in_range.nonzero()[0]
+            scores = scores.take(rows)
+        scores = scores.astype(np.float64, copy=False)
+        bins = self.bin_in_cell.take(self.grid.cells(scores), mode="wrap")
+        near = (bins >= 0).nonzero()[0]
+        rows = rows.take(near) if is_narrow else near
+        scores, bins = scores.take(near), bins.take(near)
+        if self.share_cells:
+            bins = self.low.searchsorted(scores, side="right") - 1
+        inside = (scores >= self.low.take(bins)) & (scores <= self.high.take(bins))
+        if chunk.raw_weights is not None:
+            inside &= chunk.raw_weights[rows].reshape(-1) != 0
+        if inside.all():
+            return rows, scores, bins
+        return rows[inside], scores[inside], bins[inside]
 
     def split(self, parts: int, chunk: Chunk) -> Histogram:
         """Count each bin in so many parts, of even width in magnitude."""
-        sample = self._select(chunk)
-        bins = self._bin_of(sample.scores)
+        rows, scores, bins = self._select(chunk)
+        sample = chunk.take(scores, rows)
         start = _ordinals(self.low)
         # Unsigned, because the distance between two ordinals may pass 2⁶³.
         step = (_ordinals(self.high) - start).view(np.uint64) // np.uint64(
@@ -148,7 +167,8 @@ class Selection:
 
     def gather(self, chunk: Chunk) -> list[Sample]:
         """Return the rows themselves, in a list so that chunks add up."""
-        return [self._select(chunk)]
+        rows, scores, _ = self._select(chunk)
+        return [chunk.take(scores, rows)]
 
 
 def bins_of_single_scores(samples: list[Sample]) -> ndarray:

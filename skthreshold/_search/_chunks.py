@@ -37,8 +37,11 @@ class Chunk:
     classes: ndarray | None = None
     column: int = 1
 
-    def scores(self) -> ndarray:
-        """Return the checked scores."""
+    def checked_scores(self) -> ndarray:
+        """Return the scores of a chunk that passed its check."""
+        scores = self.raw_scores
+        if scores.ndim == 1 and scores.dtype in (np.float32, np.float64):
+            return np.asarray(scores)
         return score_column(self.raw_scores, self.column)
 
     def check(self, *, signed: bool) -> Sample:
@@ -52,7 +55,9 @@ class Chunk:
         weights = self.raw_weights
         if weights is not None:
             weights = check_weight_values(weights, signed=signed)
-        return Sample(positive, self.scores(), weights).without_zero_weights()
+        return Sample(
+            positive, score_column(self.raw_scores, self.column), weights
+        ).without_zero_weights()
 
     def take(self, scores: ndarray, rows: ndarray) -> Sample:
         """Return some rows, with the given scores, of a chunk that passed its check."""
@@ -61,7 +66,7 @@ class Chunk:
         weights = self.raw_weights
         if weights is not None:
             weights = weights[rows].reshape(-1).astype(np.float64)
-        return Sample(positive, scores, weights).without_zero_weights()
+        return Sample(positive, scores, weights)
 
 
 @dataclass

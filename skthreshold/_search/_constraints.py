@@ -80,11 +80,13 @@ def read_constraints(at_least: Any, at_most: Any) -> tuple[Constraint, ...]:
     """Check the two mappings from names or metric objects to bounds."""
     constraints = []
     for name, bounds in (("at_least", at_least), ("at_most", at_most)):
-        if bounds is not None and not isinstance(bounds, Mapping):
+        if bounds is None:
+            continue
+        if not isinstance(bounds, Mapping):
             raise TypeError(
                 f"{name} must be a dict such as {{'recall': 0.9}}; got {bounds!r}."
             )
-        for key, bound in (bounds or {}).items():
+        for key, bound in bounds.items():
             if not isinstance(key, str | Metric):
                 raise TypeError(
                     f"The keys of {name} must be names or metric objects; got {key!r}. "

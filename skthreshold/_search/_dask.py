@@ -1,5 +1,6 @@
 """Dask arrays and series as rows: workers read the blocks, and send back sums."""
 
+import warnings
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -29,7 +30,10 @@ def _aligned_arrays(collections: dict[str, Any]) -> list[Any]:
     arrays = {}
     for name, values in collections.items():
         if hasattr(values, "to_dask_array"):
-            arrays[name] = values.to_dask_array(lengths=True)
+            with warnings.catch_warnings():
+                # Text and nullable columns become objects, which the checks can read.
+                warnings.filterwarnings("ignore", "Dask currently has limited support")
+                arrays[name] = values.to_dask_array(lengths=True)
         elif not is_dask(values):
             arrays[name] = da.from_array(to_array(values, name))
         elif values.shape[0] != values.shape[0]:  # NaN: the sizes are not known yet

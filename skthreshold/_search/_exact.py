@@ -1,5 +1,7 @@
 """The cut with the best observed metric."""
 
+import math
+
 import numpy as np
 from numpy import ndarray
 
@@ -18,7 +20,7 @@ _PEAKS = 3
 
 def rounding_margin(goal: Goal, value: float) -> float:
     """Return how far below a value of the metric another still ties with it."""
-    if not np.isfinite(value):
+    if not math.isfinite(value):
         return 0.0
     return _ROUNDING * max(abs(value), goal.metric._term_size)
 
@@ -26,7 +28,7 @@ def rounding_margin(goal: Goal, value: float) -> float:
 def first_best(goal: Goal, values: ndarray) -> int:
     """Return the first position that ties with the greatest value, NaN aside."""
     best = np.fmax.reduce(values)
-    if np.isnan(best):
+    if math.isnan(best):
         raise ValueError(
             f"The metric {goal.metric.name} is NaN at every cut, so none can be "
             "chosen. Make it return a number for ordinary confusion matrices."
@@ -63,5 +65,7 @@ def best_cut(tally: Tally, goal: Goal, allowed: ndarray) -> int:
     if isinstance(goal.metric, BlackBox):
         values = _coarse_to_fine(tally, goal, allowed)
     else:
-        values = np.where(allowed, goal.value(*tally.counts()), np.nan)
+        values = goal.value(*tally.counts())
+        if np.count_nonzero(allowed) < len(allowed):
+            values = np.where(allowed, values, np.nan)
     return first_best(goal, values)

@@ -62,7 +62,10 @@ class Tally:
     def threshold(self, cut: int) -> float:
         """Return the threshold of one cut."""
         if 0 < cut < len(self.high):
-            return float(midpoint(self.low[cut - 1 : cut], self.high[cut : cut + 1])[0])
+            upper, lower = self.low[cut - 1].item(), self.high[cut].item()
+            # As `midpoint`, on Python floats, which is several times as fast.
+            middle = self.low.dtype.type(upper / 2 + lower / 2).item()
+            return middle if lower < middle <= upper else upper
         return -np.inf if cut else np.inf
 
     def cut_at(self, threshold: float) -> int:
@@ -107,14 +110,16 @@ class Tally:
 
     def auc(self) -> float:
         """Return the area under the ROC curve, with the rows of a bin as tied."""
-        recall = (self.tp[1:] + self.tp[:-1]) / (2 * self.tp[-1])
-        return float((recall * (self.fp[1:] - self.fp[:-1])).sum() / self.fp[-1])
+        recall, alarms = self.tp / self.tp[-1], self.fp[1:] - self.fp[:-1]
+        return (
+            float(np.einsum("i,i", recall[1:] + recall[:-1], alarms) / self.fp[-1]) / 2
+        )
 
 
 def midpoint(upper: ndarray, lower: ndarray) -> ndarray:
     """Return numbers of the scores' dtype above `lower` and at most `upper`."""
     with np.errstate(invalid="ignore", under="ignore"):
-        middle = upper / 2 + lower / 2
+        middle = (upper.astype(float) / 2 + lower.astype(float) / 2).astype(upper.dtype)
     return np.where((middle > lower) & (middle <= upper), middle, upper)
 
 

@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from .._checks import check_number
 from ..metrics._rates import CELLS, Rate
-from ._binned import FEWEST_BINNED_ROWS, NegativeWeightsError, tally_binned
+from ._binned import NegativeWeightsError, pays_to_bin, tally_binned
 from ._bounds import can_bound
 from ._choose import choose_cut, result_at
 from ._chunks import Rows
@@ -133,7 +133,7 @@ def _too_coarse_to_store(tally: Tally, default: float) -> ndarray:
 
 def count_rows_for(sample: Sample, goal: Goal, default: float) -> Tally:
     """Count at every cut that the goal may choose, or that will have to be stored."""
-    if len(sample) >= FEWEST_BINNED_ROWS and can_bound(goal):
+    if pays_to_bin(len(sample), goal.method) and can_bound(goal):
         also_open = None
         if len(sample) > MOST_STORED_ROWS:
             also_open = partial(_too_coarse_to_store, default=default)

@@ -36,7 +36,7 @@ class Metric(ABC):
         """
         counts = [np.asarray(count, dtype=np.float64) for count in (tp, fp, fn, tn)]
         value = self._value(*counts)
-        return value if np.ndim(value) else float(value)
+        return value if getattr(value, "ndim", 0) else float(value)
 
     @abstractmethod
     def _value(self, tp: ndarray, fp: ndarray, fn: ndarray, tn: ndarray) -> ndarray:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from skthreshold import InfeasibleError, find_threshold, metrics
-from skthreshold._search import _arguments, _binned, _chunks
+from skthreshold._search import _binned, _chunks
 from tests.helpers import METRICS, binormal, counts_in, ignore_doubts
 
 pytestmark = ignore_doubts
@@ -48,7 +48,7 @@ def outcome(*rows, **more):
 
 def by_sorting(*rows, **more):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_arguments, "FEWEST_BINNED_ROWS", np.inf)
+        patch.setattr(_binned, "FEWEST_BINNED_ROWS", np.inf)
         found = outcome(*rows, **more)
     return [getattr(part, "expected", part) for part in found]
 
@@ -79,7 +79,7 @@ def problems(draw):
 def test_small_bins_and_chunks_give_the_sorted_answer(problem):
     rows, more = problem
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_arguments, "FEWEST_BINNED_ROWS", 0)
+        patch.setattr(_binned, "FEWEST_BINNED_ROWS", 0)
         patch.setattr(_chunks, "CHUNK_ROWS", 700)
         patch.setattr(_chunks, "_ROWS_A_THREAD", 1000)
         patch.setattr(_binned, "_MOST_BINS", 32)
@@ -171,7 +171,7 @@ def test_dask_series_on_a_cluster(client):
     )
     lazy, frame = dd.from_pandas(frame, npartitions=9), frame[frame.s > -1]
     lazy = lazy[lazy.s > -1]
-    with client.as_current(), pytest.importorskip("dask").config.set(scheduler=client):
+    with client.as_current():
         found, expected = (
             find(rows.y, rows.s, "f2", sample_weight=rows.w, pos_label="fraud")
             for find, rows in ((outcome, lazy), (by_sorting, frame))
@@ -192,13 +192,13 @@ def die_once(block, flag, block_id=None):
 
 
 def test_a_worker_that_dies_does_not_change_the_answer(client, tmp_path):
-    dask, da = pytest.importorskip("dask"), pytest.importorskip("dask.array")
+    da = pytest.importorskip("dask.array")
     flag = tmp_path / "reads"
     scores = da.from_array(SCORES, chunks=30_000).map_blocks(
         die_once, flag, dtype=float
     )
-    with dask.config.set(scheduler=client):
+    with client.as_current():
         found = outcome(da.from_array(Y, chunks=30_000), scores, "f1")
-    client.wait_for_workers(2, timeout=60)
+    client.wait_for_workers(2, timeout=20)
     assert flag.stat().st_size > 2
     assert found == by_sorting(Y, SCORES, "f1")
