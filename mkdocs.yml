@@ -1,0 +1,40 @@
+site_name: skthreshold
+theme:
+  name: readthedocs
+  highlightjs: false
+validation:
+  anchors: warn
+  omitted_files: warn
+nav:
+  - index.md
+  - metrics.md
+  - choosing.md
+  - constraints.md
+  - probabilities.md
+  - many.md
+  - pictures.md
+  - storing.md
+  - migrating.md
+  - pitfalls.md
+  - results.md
+  - performance.md
+  - paper-regret-bounds.md
+  - paper-distortion.md
+  - architecture.md
+  - api.md
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            # Docstrings name related parameters together, and leave out obvious types.
+            docstring_options: {warn_unknown_params: false, warn_missing_types: false}
+            filters: ["!^_"]
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
