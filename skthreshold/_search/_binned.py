@@ -14,15 +14,18 @@ from ._bins import (
     NEGATIVES,
     POSITIVES,
     ROWS,
+    Grid,
     Histogram,
     Selection,
     bins_of_single_scores,
     count_all,
     grid_for,
+    with_weights_of,
 )
-from ._bounds import undecided_bins
+from ._bounds import is_hopeless_below, undecided_bins
 from ._chunks import Rows
 from ._exact import best_cut
+from ._floor import count_above, guess_floor
 from ._goal import Goal
 from ._smooth import candidate_cuts
 from ._tally import Tally, running_total
@@ -85,6 +88,24 @@ def _landmarks(tally: Tally, goal: Goal) -> ndarray:
     return marks[1:] | marks[:-1]
 
 
+def _first_pass(rows: Rows, goal: Goal, *, try_floor: bool) -> tuple[Grid, Histogram]:
+    """Check all rows, and count them on a grid that suits them."""
+    size = min(int(3 * len(rows.arrays[0]) ** 0.5) + 2, _MOST_BINS)
+    if try_floor and (guess := guess_floor(rows, goal)):
+        floor, pilot = guess
+        above = pilot.scores[(pilot.scores >= floor) & np.isfinite(pilot.scores)]
+        grid = grid_for(np.sort(above.astype(np.float64)), size // 2)
+        # The exact search needs the rows' effective number for a warning at most.
+        first = with_weights_of(pilot, rows.sum(partial(count_above, grid, floor)))
+        if is_hopeless_below(_as_tally(first.occupied(), first), goal):
+            return grid, first
+    grid = grid_for(rows.pilot(), size)
+    first = rows.sum(partial(count_all, grid, goal.takes_negative_weights))
+    if first.weights is not None and first.weights.lightest.min() < 0:
+        raise NegativeWeightsError
+    return grid, first
+
+
 def tally_binned(
     rows: Rows, goal: Goal, also_open: Callable[[Tally], ndarray] | None = None
 ) -> Tally:
@@ -93,10 +114,7 @@ def tally_binned(
     `also_open` marks further bins to look inside.
     """
     length = len(rows.arrays[0])
-    grid = grid_for(rows.pilot(), min(int(3 * length**0.5) + 2, _MOST_BINS))
-    first = rows.sum(partial(count_all, grid, goal.takes_negative_weights))
-    if first.weights is not None and first.weights.lightest.min() < 0:
-        raise NegativeWeightsError
+    grid, first = _first_pass(rows, goal, try_floor=also_open is None)
     table = first.occupied()
     if not table.size:
         raise all_weights_zero_error(length)

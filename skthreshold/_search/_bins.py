@@ -84,7 +84,9 @@ def _count(cells: ndarray, scores: ndarray, sample: Sample, size: int) -> ndarra
     np.maximum.at(table[HIGH], cells, scores)
     table[ROWS] = np.bincount(cells, minlength=size)
     if sample.weights is None:
-        table[POSITIVES] = np.bincount(cells.compress(sample.positive), minlength=size)
+        table[POSITIVES] = np.bincount(
+            cells.take(sample.positive.nonzero()[0]), minlength=size
+        )
         table[NEGATIVES] = table[ROWS] - table[POSITIVES]
     else:
         cells = cells + size * ~sample.positive
@@ -99,12 +101,23 @@ def _count(cells: ndarray, scores: ndarray, sample: Sample, size: int) -> ndarra
 def count_all(grid: Grid, signed: bool, chunk: Chunk) -> Histogram:
     """Check a chunk, and count all its rows."""
     sample = chunk.check(signed=signed)
+    return with_weights_of(sample, count_sample(grid, sample))
+
+
+def count_sample(grid: Grid, sample: Sample) -> Histogram:
+    """Count checked rows."""
     scores = sample.scores.astype(np.float64, copy=False)
-    weights = None
-    if sample.weights is not None:
-        weights = summarise_weights(sample.weights, sample.positive)
     table = _count(grid.cells(scores), scores, sample, grid.size)
-    return Histogram(table, sample.scores.dtype, weights)
+    return Histogram(table, sample.scores.dtype)
+
+
+def with_weights_of(sample: Sample, histogram: Histogram) -> Histogram:
+    """Attach the summary of a sample's weights."""
+    if sample.weights is None:
+        return histogram
+    return replace(
+        histogram, weights=summarise_weights(sample.weights, sample.positive)
+    )
 
 
 class Selection:

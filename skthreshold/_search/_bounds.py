@@ -47,6 +47,13 @@ def _may_beat(goal: Goal, values: ndarray, bound: ndarray) -> ndarray:
     return promising
 
 
+def is_hopeless_below(tally: Tally, goal: Goal) -> bool:
+    """Whether no cut in the lowest bin, or at its edges, can tie with the best."""
+    values, bound = _survey(goal.metric, _corners(tally, goal))
+    best = np.fmax.reduce(values[tally.first_cut :])
+    return bool(bound[-1] < best - 2 * rounding_margin(goal, best))
+
+
 def undecided_bins(tally: Tally, goal: Goal) -> ndarray:
     """Mark the bins inside which the search for this goal must still look."""
     corners = _corners(tally, goal)

@@ -149,9 +149,9 @@ def survey_chunk(chunk: Chunk) -> Survey:
     return Survey(classes, np.array(evenly(chunk.raw_scores)))
 
 
-def evenly(values: ndarray) -> ndarray:
-    """Return about `PILOT_ROWS` entries, at an odd stride that no pairing defeats."""
-    return values[:: len(values) // PILOT_ROWS | 1]
+def evenly(values: ndarray, count: int = PILOT_ROWS) -> ndarray:
+    """Return about `count` entries, at an odd stride that no pairing defeats."""
+    return values[:: len(values) // count | 1]
 
 
 class Rows:
@@ -197,6 +197,16 @@ class Rows:
                 if len(classes) == 2:
                     return classes
         return self.sum(survey_chunk).classes
+
+    def try_sample(self, count: int) -> Sample | None:
+        """Return evenly spaced rows, or None if they have a fault."""
+        labels, scores, *weights = (evenly(a, count).copy() for a in self.arrays)
+        chunk = Chunk(
+            labels, scores, next(iter(weights), None), self.classes, self.column
+        )
+        with suppress(BadValuesError, StrayLabelsError):
+            return chunk.check(signed=False)
+        return None
 
     def _raw_pilot(self) -> ndarray:
         return evenly(self.arrays[1])

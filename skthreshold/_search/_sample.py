@@ -24,15 +24,19 @@ class Sample:
     def take(self, rows: ndarray) -> "Sample":
         """Return some of the rows."""
         return Sample(
-            self.positive[rows],
-            self.scores[rows],
-            None if self.weights is None else self.weights[rows],
-            None if self.groups is None else self.groups[rows],
+            self.positive.take(rows),
+            self.scores.take(rows),
+            None if self.weights is None else self.weights.take(rows),
+            None if self.groups is None else self.groups.take(rows),
         )
 
     def without_zero_weights(self) -> "Sample":
         """Return the rows that count."""
-        if self.weights is None or self.weights.all():
+        if (
+            self.weights is None
+            or self.weights.min(initial=1) > 0
+            or self.weights.all()
+        ):
             return self
         return self.take(np.flatnonzero(self.weights))
 

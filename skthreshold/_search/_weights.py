@@ -47,7 +47,7 @@ class WeightSummary:
 def summarise_weights(weights: ndarray, positive: ndarray) -> WeightSummary:
     """Summarise weights, none of which is zero."""
     columns = []
-    for own in (weights.compress(positive), weights.compress(~positive)):
+    for own in (weights.take(own.nonzero()[0]) for own in (positive, ~positive)):
         low, high = own.min(initial=np.inf), own.max(initial=-np.inf)
         # Scaled first, so that the squares neither overflow nor vanish.
         scale = max(-low, high, 1e-300)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from skthreshold import InfeasibleError, find_threshold, metrics
-from skthreshold._search import _binned, _chunks
+from skthreshold._search import _binned, _chunks, _floor
 from tests.helpers import METRICS, binormal, counts_in, ignore_doubts
 
 pytestmark = ignore_doubts
@@ -80,6 +80,7 @@ def test_small_bins_and_chunks_give_the_sorted_answer(problem):
     rows, more = problem
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_binned, "FEWEST_BINNED_ROWS", 0)
+        patch.setattr(_floor, "FEWEST_FLOORED_ROWS", 0)
         patch.setattr(_chunks, "CHUNK_ROWS", 700)
         patch.setattr(_chunks, "_ROWS_A_THREAD", 1000)
         patch.setattr(_binned, "_MOST_BINS", 32)
@@ -96,6 +97,21 @@ Y, SCORES = binormal(np.random.default_rng(0), 150_000, share=0.05)
 def test_full_size(shape, method):
     rows = Y, SHAPES[shape](SCORES), "f1"
     assert outcome(*rows, method=method) == by_sorting(*rows, method=method)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("misleading", [False, True])
+@pytest.mark.parametrize("shape", ["margins", "probabilities", "infinities"])
+def test_the_floor_is_kept_only_if_the_full_counts_prove_it(
+    shape, misleading, weighted
+):
+    y, scores = binormal(np.random.default_rng(1), 600_000, share=0.05, distance=2.5)
+    if misleading:  # the rows that the pilot sees are the only informative ones
+        seen = _chunks.evenly(np.arange(len(y)), 4096)
+        scores = np.where(np.isin(np.arange(len(y)), seen), scores, scores - 2.4 * y)
+    rows = y, SHAPES[shape](scores / 2), "f1"
+    more = {"sample_weight": 0.1 * (np.arange(len(y)) % 4) if weighted else None}
+    assert outcome(*rows, **more) == by_sorting(*rows, **more)
 
 
 def test_goals_without_a_bound_are_sorted():
