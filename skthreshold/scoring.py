@@ -5,6 +5,7 @@ routing they have already requested ``sample_weight``.
 """
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -121,9 +122,14 @@ def max_metric_score(
 def _scorer(function: Callable[..., float], metric: Any, **settings: Any) -> Any:
     if isinstance(metric, str) or not callable(metric):
         metric = as_metric(metric)  # fail now, not as NaN in every fold
+    owner = make_scorer(function, metric=metric, **settings)
+    plain = dict(vars(owner))
     with config_context(enable_metadata_routing=True):
-        scorer = make_scorer(function, metric=metric, **settings)
-        return scorer.set_score_request(sample_weight=True)
+        scorer = copy(owner.set_score_request(sample_weight=True))
+    # A request points back at its owner, and skops cannot store such a cycle. So a copy
+    # keeps the request, and the owner goes back to having none.
+    owner.__dict__ = plain
+    return scorer
 
 
 def metric_scorer(

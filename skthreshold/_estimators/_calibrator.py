@@ -30,7 +30,8 @@ from .._search._doubts import warn_if_uninformative
 from .._search._sample import Sample, is_probability_pair
 from .._search._tally import tally_sorted
 from ..losses._names import as_loss
-from ._wrapper import atomic, require_target
+from ._targets import require_target
+from ._wrapper import atomic
 
 _CHUNK = 1 << 15  # rows whose temporaries stay in the processor's cache
 

@@ -22,7 +22,8 @@ from .._search._tally import tally_sorted
 from ._margins import margins, score_span
 from ._real import RealProbabilityWrapper, as_probabilities
 from ._row_costs import CostSources, RowCosts
-from ._wrapper import atomic, encode_known, read_binary_target
+from ._targets import encode_known, read_binary_target
+from ._wrapper import atomic
 
 # A row that saves exactly nothing is not worth an alert.
 _LEAST_SAVING = float(np.finfo(np.float64).smallest_normal)

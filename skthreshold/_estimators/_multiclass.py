@@ -15,26 +15,16 @@ from .._checks import (
     as_scores,
     as_weights,
     check_aligned,
-    require_two_classes,
-    warn,
 )
-from .._checks._labels import describe_lookalikes
 from .._crossfit._anatomy import is_precomputed
 from .._crossfit._readers import Reader, class_columns
 from .._search._class_metrics import as_class_metric
 from .._search._class_weights import tune_class_weights
 from ._cost_matrix import read_cost_matrix
 from ._real import RealProbabilityWrapper, as_probabilities, too_few_to_correct
-from ._wrapper import (
-    HeldOut,
-    atomic,
-    class_totals,
-    encode_known,
-    model_has,
-    read_target,
-)
+from ._targets import class_totals, encode_known, read_target
+from ._wrapper import HeldOut, atomic, model_has
 
-_MANY_CLASSES = 1000
 _HUGE = 1e300
 # Stands in for the log of 0: it is below the log of any positive float.
 _LEAST_LOG = -750.0
@@ -156,7 +146,7 @@ class MulticlassThresholdClassifier(RealProbabilityWrapper):
         -------
         self
         """
-        labels, classes = _read_classes(y)
+        labels, classes = read_target(y)
         check_aligned(X=X, y=y, sample_weight=sample_weight, groups=groups)
         weights, group_codes = as_weights(sample_weight), as_groups(groups)
         codes = np.searchsorted(classes, labels)
@@ -269,16 +259,3 @@ class MulticlassThresholdClassifier(RealProbabilityWrapper):
         check_aligned(X=X, y=y, sample_weight=sample_weight)
         truth = encode_known(y, self.classes_)
         return self._value(truth, self._real_logs(X), as_weights(sample_weight))
-
-
-def _read_classes(y: Any) -> tuple[ndarray, ndarray]:
-    labels, classes = read_target(y)
-    require_two_classes(classes[:2], "y")
-    if len(classes) > max(_MANY_CLASSES, len(labels) / 2):
-        raise ValueError(
-            f"y has {len(classes):,} classes in {len(labels):,} rows, so it is "
-            "probably continuous, or an identifier. Use a regressor, or bin y."
-        )
-    if lookalikes := describe_lookalikes(classes):
-        warn(f"{lookalikes} They count as different classes: spell each one way.")
-    return labels, classes

@@ -29,7 +29,8 @@ from ._retuning import (
     json_labels,
     json_threshold,
 )
-from ._wrapper import Wrapper, atomic, encode_known, read_binary_target, require_target
+from ._targets import encode_known, read_binary_target, require_target
+from ._wrapper import Wrapper, atomic
 
 _SETTINGS = ("metric", "average", "method")
 _FEWEST_IN_A_STRATUM = 5

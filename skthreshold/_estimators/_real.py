@@ -9,12 +9,13 @@ from scipy.special import expit
 from .._calibration._corrections import fit_beta_correction, fit_softmax_correction
 from .._calibration._distortion import read_loss
 from .._calibration._formula import Formula, FormulaReader
-from .._checks import check_choice, check_number, require_two_classes
+from .._checks import check_choice, check_number
 from .._crossfit._anatomy import is_precomputed, needs_training
 from .._search._sample import Sample
 from ..losses import Logistic
 from ..losses._names import as_loss
-from ._wrapper import HeldOut, Wrapper, class_totals
+from ._targets import class_totals
+from ._wrapper import HeldOut, Wrapper
 
 # With fewer rows of a class, three fitted numbers add more noise than they remove.
 _FEWEST_TO_CORRECT = 10
@@ -56,7 +57,6 @@ class RealProbabilityWrapper(Wrapper):
                 f"{type(self).__name__} needs a model, which may be a FrozenEstimator. "
                 "For stored scores use DistortionCalibrator."
             )
-        require_two_classes(classes[:2], "y")
         self._check_frozen_classes(classes)
         codes = np.searchsorted(classes, labels)
         formula = self._formula(classes, codes, weights, loss, pos_weight)

@@ -24,7 +24,8 @@ from .._checks._messages import listing
 from ..losses import Loss
 from ..losses._names import as_loss
 from ._linear_fit import fit_linear
-from ._wrapper import atomic, read_target
+from ._targets import read_target
+from ._wrapper import atomic
 
 _FLOATS = (np.float64, np.float32)
 

@@ -27,7 +27,8 @@ from ._retuning import (
     json_threshold,
     notes_on,
 )
-from ._wrapper import Wrapper, atomic, encode_known, model_has, read_binary_target
+from ._targets import encode_known, read_binary_target
+from ._wrapper import Wrapper, atomic, model_has
 
 _SETTINGS = ("metric", "method", "at_least", "at_most", "confidence", "prevalence")
 

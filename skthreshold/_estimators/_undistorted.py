@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from .._checks import as_groups, as_weights, check_aligned
 from ._real import RealProbabilityWrapper, as_probabilities
-from ._wrapper import atomic, read_target
+from ._targets import read_target
+from ._wrapper import atomic
 
 
 class UndistortedClassifier(RealProbabilityWrapper):

@@ -8,11 +8,11 @@ from typing import Any, ClassVar, TypeVar, cast
 import numpy as np
 from numpy import ndarray
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.utils import Tags, column_or_1d, get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import as_labels, check_choice, find_classes, require_two_classes
+from .._checks import check_choice
 from .._checks._messages import listing
 from .._crossfit._anatomy import is_precomputed, needs_training
 from .._crossfit._folds import Member, StandIn, fit_folds, mean_of
@@ -45,54 +45,6 @@ def model_has(method: str) -> Callable[[Any], bool]:
         return hasattr(fitted[0].model if fitted else wrapper.estimator, method)
 
     return check
-
-
-def require_target(y: Any) -> None:
-    """Raise in scikit-learn's words if there are no labels."""
-    if y is None:
-        raise ValueError(
-            "This estimator requires y to be passed, but the target y is None."
-        )
-
-
-def read_target(y: Any) -> tuple[ndarray, ndarray]:
-    """Return the labels that ``fit`` was given, and their classes."""
-    require_target(y)
-    labels = as_labels(y, "y")
-    if len(getattr(y, "shape", ())) == 2:
-        column_or_1d(np.zeros((1, 1)), warn=True)  # scikit-learn's own warning
-    return labels, find_classes(labels, "y")
-
-
-def read_binary_target(y: Any) -> tuple[ndarray, ndarray]:
-    """Return labels and classes, of which there must be two."""
-    labels, classes = read_target(y)
-    require_two_classes(classes, "y")
-    return labels, classes
-
-
-def class_totals(codes: ndarray, weights: ndarray | None, classes: ndarray) -> ndarray:
-    """Return the weight of each class, of which none may be without."""
-    totals = np.bincount(codes, weights, minlength=len(classes))
-    if not totals.all():
-        raise ValueError(
-            f"All rows of the class {listing(classes[totals == 0])} have weight zero, "
-            "which may leave only one class. Drop those rows, or give them weight."
-        )
-    return totals
-
-
-def encode_known(y: Any, classes: ndarray) -> ndarray:
-    """Return the position of each label among the classes that ``fit`` saw."""
-    labels = as_labels(y, "y")
-    found, known = find_classes(labels, "y"), classes.tolist()
-    if unknown := [label for label in found.tolist() if label not in known]:
-        raise ValueError(
-            f"y has labels that fit did not see: {listing(unknown)}. The classes are "
-            f"{listing(known)}."
-        )
-    positions = np.array([known.index(label) for label in found.tolist()])
-    return positions[np.searchsorted(found, labels)]
 
 
 @dataclass(frozen=True, eq=False)

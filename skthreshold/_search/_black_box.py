@@ -1,18 +1,14 @@
 """A user's ``f(y_true, y_pred)`` or scorer, presented as a function of the counts."""
 
-import inspect
-import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
-from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin
 
 from ..metrics import Metric
-from ..metrics._names import metric_by_name, refuse_threshold_free, threshold_free_error
+from ..metrics._names import metric_by_name
+from ._user_metric import UserMetric, as_user_metric
 
 # Without weights each call needs a row for every count; beyond this it takes hours.
 MOST_REPEATED_ROWS = 1_000_000
@@ -22,15 +18,6 @@ _IS_FLAGGED = np.array([1, 1, 0, 0])
 _PROBE = np.array([3.0, 5.0, 2.0, 11.0])
 
 
-class _Echo(ClassifierMixin, BaseEstimator):
-    """A classifier that predicts its input, through which a scorer is called."""
-
-    classes_: ndarray
-
-    def predict(self, X: ndarray) -> ndarray:
-        return X[:, 0]
-
-
 @dataclass(frozen=True)
 class BlackBox(Metric):
     """A metric known only through its public call, one confusion matrix at a time.
@@ -38,23 +25,19 @@ class BlackBox(Metric):
     `labels` are the negative and the positive label, in that order.
     """
 
-    function: Callable[..., Any]
+    user: UserMetric
     labels: tuple[Any, Any]
-    is_scorer: bool
     takes_weights: bool = True
     _peaks_at_corners = False
 
     @property
     def name(self) -> str:
-        return getattr(self.function, "__name__", "score")
+        return self.user.name
 
     def _value(self, tp: ndarray, fp: ndarray, fn: ndarray, tn: ndarray) -> ndarray:
         matrices = np.stack(np.broadcast_arrays(tp, fp, fn, tn), axis=-1)
         evaluate = self._on_four_rows if self.takes_weights else self._interpolated
-        with warnings.catch_warnings():
-            # Cuts that flag nothing make most metrics warn of a division by zero.
-            warnings.simplefilter("ignore")
-            values = [evaluate(counts) for counts in matrices.reshape(-1, 4)]
+        values = [evaluate(counts) for counts in matrices.reshape(-1, 4)]
         return np.reshape(values, matrices.shape[:-1])
 
     def _on_four_rows(self, counts: ndarray) -> float:
@@ -78,13 +61,8 @@ class BlackBox(Metric):
         """Call the function on rows, each given by its cell of the confusion matrix."""
         labels = np.array(self.labels)
         y_true, y_pred = labels[_IS_POSITIVE[cells]], labels[_IS_FLAGGED[cells]]
-        if self.is_scorer:
-            model = _Echo()
-            model.classes_ = np.sort(labels)
-            with config_context(enable_metadata_routing=False):
-                return float(self.function(model, y_pred[:, None], y_true, **weights))
         try:
-            return float(self.function(y_true, y_pred, **weights))
+            return self.user(np.sort(labels), y_true, y_pred, **weights)
         except ZeroDivisionError:
             return np.nan
 
@@ -95,16 +73,6 @@ def too_many_rows_error(rows: float) -> ValueError:
         f"This metric takes no sample_weight, so each of some hundred calls would need "
         f"all {rows:,.0f} rows (the limit is {MOST_REPEATED_ROWS:,}). Give it a "
         "sample_weight parameter, or write it on the counts with metrics.from_counts."
-    )
-
-
-def _count_required_arguments(function: Callable[..., Any]) -> int:
-    return sum(
-        parameter.default is parameter.empty
-        and parameter.kind
-        in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
-        and parameter.name not in ("sample_weight", "weights")
-        for parameter in inspect.signature(function).parameters.values()
     )
 
 
@@ -130,12 +98,7 @@ def _probe(box: BlackBox) -> BlackBox:
     # A function may accept weights through **kwargs and then ignore them.
     honoured = weighted is not None and np.isclose(weighted, plain, equal_nan=True)
     box = replace(box, takes_weights=bool(honoured))
-    if box(10, 1, 1, 10) < box(1, 10, 10, 1):
-        raise ValueError(
-            f"The metric {box.name} is lower for good decisions than for bad ones, but "
-            "it would be maximised. Negate it, or wrap it in "
-            "make_scorer(..., greater_is_better=False)."
-        )
+    box.user.require_better(box(10, 1, 1, 10), box(1, 10, 10, 1))
     return box
 
 
@@ -148,25 +111,6 @@ def as_metric(metric: Any, labels: tuple[Any, Any] = (0, 1)) -> Metric:
         return metric
     if isinstance(metric, str):
         return metric_by_name(metric)
-    if isinstance(metric, type) or not callable(metric):
-        raise TypeError(
-            "metric must be a name such as 'f1', an instance such as metrics.FBeta(2), "
-            f"a function f(y_true, y_pred) or a scorer; got {metric!r}."
-        )
-    if getattr(metric, "__module__", "").startswith("sklearn."):
-        refuse_threshold_free(getattr(metric, "__name__", ""))
-    required = _count_required_arguments(metric)
-    if required > 3:
-        raise TypeError(
-            f"metric takes {required} arguments. If they are tp, fp, fn and tn, wrap "
-            "it in metrics.from_counts."
-        )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            return _probe(BlackBox(metric, labels, is_scorer=required == 3))
-        except Exception as error:
-            if isinstance(error, AttributeError) and _Echo.__name__ in str(error):
-                raise threshold_free_error(repr(metric)) from None
-            error.add_note(f"Raised by a trial of the metric on the labels {labels}.")
-            raise
+    user = as_user_metric(metric)
+    with user.on_trial(labels):
+        return _probe(BlackBox(user, labels))

@@ -1,18 +1,16 @@
 """Metrics of decisions among many classes."""
 
 import re
-import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
-from sklearn import config_context
 
+from .._checks._messages import listing
 from ..metrics import AM, MCC, Accuracy, FBeta, GMean, Metric
-from ..metrics._names import metric_by_name, refuse_threshold_free, threshold_free_error
-from ._black_box import _count_required_arguments, _Echo
+from ..metrics._names import metric_by_name
+from ._user_metric import UserMetric, as_user_metric
 
 _MACRO_SUFFIX = re.compile(r"^(f[\d.]+)_macro$")
 
@@ -55,23 +53,15 @@ class NamedClassMetric:
 class UserClassMetric:
     """A user's function or scorer, which is given the labels themselves."""
 
-    metric: Callable[..., Any]
+    user: UserMetric
     classes: ndarray
-    is_scorer: bool
 
     def __call__(
         self, truth: ndarray, decided: ndarray, weights: ndarray | None
     ) -> float:
         y_true, y_pred = self.classes[truth], self.classes[decided]
         extra = {} if weights is None else {"sample_weight": weights}
-        with warnings.catch_warnings(), config_context(enable_metadata_routing=False):
-            # Rules that never predict some class make most metrics warn.
-            warnings.simplefilter("ignore")
-            if not self.is_scorer:
-                return float(self.metric(y_true, y_pred, **extra))
-            model = _Echo()
-            model.classes_ = self.classes
-            return float(self.metric(model, y_pred[:, None], y_true, **extra))
+        return self.user(self.classes, y_true, y_pred, **extra)
 
 
 ClassMetric = NamedClassMetric | UserClassMetric
@@ -90,18 +80,7 @@ def as_class_metric(metric: Any, classes: ndarray, *, weighted: bool) -> ClassMe
             "use 'balanced_accuracy', 'f<beta>', 'gmean', 'mcc', 'accuracy', a "
             "function f(y_true, y_pred), a scorer, or cost_matrix."
         )
-    if (
-        isinstance(metric, type)
-        or not callable(metric)
-        or (required := _count_required_arguments(metric)) > 3
-    ):
-        raise TypeError(
-            "metric must be a name such as 'f1', an instance such as metrics.FBeta(2), "
-            f"a function f(y_true, y_pred) or a scorer; got {metric!r}."
-        )
-    if getattr(metric, "__module__", "").startswith("sklearn."):
-        refuse_threshold_free(getattr(metric, "__name__", ""))
-    judge = UserClassMetric(metric, classes, is_scorer=required == 3)
+    judge = UserClassMetric(as_user_metric(metric), classes)
     _try_out(judge, weighted)
     return judge
 
@@ -112,21 +91,14 @@ def _try_out(judge: UserClassMetric, weighted: bool) -> None:
     weights = np.ones(len(truth)) if weighted else None
     good = np.concatenate([truth[size:], np.roll(truth[:size], 1)])
     bad = np.concatenate([truth[:size], np.roll(truth[size:], 1)])
-    try:
-        is_loss = judge(truth, good, weights) < judge(truth, bad, weights)
-    except Exception as error:
-        if isinstance(error, AttributeError) and _Echo.__name__ in str(error):
-            raise threshold_free_error(repr(judge.metric)) from None
-        if isinstance(error, TypeError) and weighted and "sample_weight" in str(error):
+    with judge.user.on_trial(listing(judge.classes)):
+        try:
+            scores = judge(truth, good, weights), judge(truth, bad, weights)
+        except TypeError as error:
+            if not (weighted and "sample_weight" in str(error)):
+                raise
             raise TypeError(
                 "fit got sample_weight, but the metric takes none. Give it a "
                 "sample_weight parameter."
             ) from error
-        error.add_note(f"Raised by a trial of the metric on {size} classes.")
-        raise
-    if is_loss:
-        raise ValueError(
-            "The metric is lower for good decisions than for bad ones, but it would "
-            "be maximised. Negate it, or wrap it in "
-            "make_scorer(..., greater_is_better=False)."
-        )
+    judge.user.require_better(*scores)

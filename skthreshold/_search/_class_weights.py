@@ -56,9 +56,9 @@ def tune_class_weights(
     """
     correction = _log_correction(logs, truth, weights)
     # Of equally good powers, the one nearest to theory's wins.
-    expected = float(isinstance(judge.metric, AM | GMean))
+    expected = float(isinstance(getattr(judge, "metric", None), AM | GMean))
     powers = _POWERS[np.argsort(np.abs(_POWERS - expected), kind="stable")]
-    if are_probabilities and isinstance(judge.metric, AM):
+    if are_probabilities and isinstance(getattr(judge, "metric", None), AM):
         powers = powers[:1]  # Bayes' rule; tuning it only adds noise
     shifts = correction - powers[:, None] * np.log(totals / totals.sum())
     values = np.array(

@@ -50,13 +50,12 @@ class LabelSamples:
             self.present.ravel(), self.scores.ravel(), weights, np.tile(groups, labels)
         )
 
-    def rarer_class(self) -> ndarray:
-        """Count, for each label, the rows of its rarer class."""
+    def lack_a_class(self) -> ndarray:
+        """Mark the labels that have no positive row, or no negative one."""
         present = (
             self.present if self.weights is None else self.present[:, self.weights != 0]
         )
-        positives = np.array([np.count_nonzero(label) for label in present])
-        return np.minimum(positives, present.shape[1] - positives)
+        return present.all(axis=1) | ~present.any(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +145,7 @@ def choose_label_cuts(
     if are_probabilities is None:
         are_probabilities = bool(low >= 0 and high <= 1)
     default = 0.5 if are_probabilities else 0.0
-    one_class = samples.rarer_class() == 0
+    one_class = samples.lack_a_class()
     tunable = np.flatnonzero(~one_class).tolist() if average == "macro" else []
     own, shared = _own_cuts(samples, goals, tunable, default), None
     if len(own) < len(one_class):
