@@ -37,6 +37,11 @@ def spy(request):
     ],
 )
 def test_weights_reach_the_model_and_the_metric(spy, wrap):
+    try:
+        wrap(spy).fit(X, Y)
+    except UserWarning:
+        pytest.skip("this scikit-learn cannot score a pipeline with routing on")
+    Spy.log = ()
     tuned = ThresholdClassifier(wrap(spy), metric="f1", method="exact")
     tuned.fit(X, Y, sample_weight=WEIGHTS)
     assert len(Spy.log) >= 6

@@ -1,0 +1,96 @@
+"""The layers, and the public names with their signatures."""
+
+import ast
+import inspect
+import re
+from importlib.util import resolve_name
+
+import pytest
+
+import skthreshold
+from tests.helpers import ROOT
+
+LAYERS = {
+    **dict.fromkeys(["_checks", "_numerics", "metrics", "losses", "theory"], 0),
+    "_search": 1,
+    **dict.fromkeys(["_crossfit", "_calibration"], 2),
+    **dict.fromkeys(["_estimators", "scoring"], 3),
+    "plot": 4,
+}
+PACKAGE = ROOT / "skthreshold"
+MODULES = [path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py"]
+
+
+def imports_of(path):
+    """Yield the full name of everything that a module imports."""
+    package = ".".join(path.relative_to(ROOT).parts[:-1])
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_point_down_the_layers():
+    for path in MODULES:
+        layer = LAYERS[path.relative_to(PACKAGE).parts[0].removesuffix(".py")]
+        for name in imports_of(path):
+            top, _, rest = name.partition(".")
+            if top == "skthreshold":
+                assert LAYERS[rest.partition(".")[0]] <= layer, (path, name)
+            assert top != "sklearn" or layer > 0, (path, name)
+            assert top != "matplotlib" or layer == 4, (path, name)
+
+
+def test_other_libraries_are_used_through_public_names():
+    foreign = {n for p in MODULES for n in imports_of(p) if "skthreshold" not in n}
+    assert {n for n in foreign if "._" in n} == {"sklearn.utils._safe_indexing"}
+
+
+def public_objects(module=skthreshold):
+    for name in sorted(module.__all__):
+        value = getattr(module, name)
+        if inspect.ismodule(value):
+            yield from public_objects(value)
+        else:
+            yield f"{module.__name__}.{name}", value
+
+
+def signature_of(function):
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # an exception class
+        return ""
+    plain = [p.replace(annotation=p.empty) for p in parameters]
+    return str(inspect.Signature(plain))
+
+
+def interface():
+    for name, value in public_objects():
+        yield name + signature_of(value)
+        own = [
+            kind
+            for kind in getattr(value, "__mro__", ())
+            if "skthreshold" in kind.__module__
+        ]
+        members = {member for kind in own for member in vars(kind)}
+        for member in sorted(
+            m for m in members if not re.match(r"_|set_\w+_request", m)
+        ):
+            if inspect.isfunction(method := getattr(value, member)):
+                yield f"{name}.{member}{signature_of(method)}"
+
+
+def test_the_public_interface_is_the_listed_one():
+    listed = (ROOT / "tests" / "public_interface.txt").read_text().splitlines()
+    assert list(interface()) == listed
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    list(public_objects()),
+    ids=lambda v: v if isinstance(v, str) else "",
+)
+def test_public_objects_have_an_example(name, value):
+    assert ">>>" in value.__doc__
