@@ -20,6 +20,7 @@ from ._bins import (
     bins_of_single_scores,
     count_all,
     grid_for,
+    joined,
     with_weights_of,
 )
 from ._bounds import is_hopeless_below, undecided_bins
@@ -35,7 +36,8 @@ FEWEST_BINNED_ROWS = 10_000
 _TIMES_MORE_FOR_SMOOTH = 10
 
 _MOST_BINS = 4096
-_GATHERED_ROWS = 40_000
+_GATHERED_ROWS = 20_000
+_COPIED_ROWS = 150_000
 # Where no bound helps, as for a metric that is level to the last row, the rows are
 # gathered in this many passes.
 _PASSES_IF_LEVEL = 64
@@ -143,10 +145,13 @@ def tally_binned(
         ):
             chosen = candidates[sizes <= budget][::-1]
             selection = Selection(grid, table[:, chosen])
-            fresh = bins_of_single_scores(rows.sum(selection.gather))
+            fresh = bins_of_single_scores(joined(rows.sum(selection.gather)))
         else:
             chosen = candidates[::-1]
             selection = Selection(grid, table[:, chosen])
+            if sizes[-1] <= min(_COPIED_ROWS, len(rows.arrays[0]) // 8):
+                # Settled bins never reopen, so later passes need these rows only.
+                rows = Rows.of(joined(rows.sum(selection.gather)))
             parts = max(_MOST_BINS // len(chosen), 4)
             fresh = rows.sum(partial(selection.split, parts)).occupied()
 

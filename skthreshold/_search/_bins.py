@@ -184,13 +184,18 @@ class Selection:
         return [chunk.take(scores, rows)]
 
 
-def bins_of_single_scores(samples: list[Sample]) -> ndarray:
-    """Return a table with an ascending bin for each distinct score."""
+def joined(samples: list[Sample]) -> Sample:
+    """Return the gathered rows of all chunks as one sample."""
     scores = np.concatenate([sample.scores for sample in samples])
     positive = np.concatenate([sample.positive for sample in samples])
     weights: Any = [sample.weights for sample in samples]
     weights = None if weights[0] is None else np.concatenate(weights)
-    tally = tally_sorted(Sample(positive, scores, weights))
+    return Sample(positive, scores, weights)
+
+
+def bins_of_single_scores(sample: Sample) -> ndarray:
+    """Return a table with an ascending bin for each distinct score."""
+    tally = tally_sorted(sample)
     table = np.ones((5, len(tally.low)))
     table[LOW] = table[HIGH] = tally.low
     table[POSITIVES] = tally.tp[1:] - tally.tp[:-1]

@@ -6,7 +6,7 @@ from numpy import ndarray
 from ..metrics import Metric
 from ._exact import rounding_margin
 from ._goal import Goal
-from ._smooth import SMOOTH_BINS
+from ._smooth import smooth_bins
 from ._tally import Counts, Tally
 
 
@@ -73,7 +73,7 @@ def undecided_bins(tally: Tally, goal: Goal) -> ndarray:
     undecided = may_allow & _may_beat(goal, np.where(allowed, values, np.nan), bound)
     if goal.method == "smooth":
         # Its candidates: even steps along the curve, and the outermost allowed cuts.
-        undecided[tally.spread(SMOOTH_BINS, ends=False) - 1] = True
+        undecided[tally.spread(smooth_bins(tally), ends=False) - 1] = True
         first, last = allowed.argmax(), len(allowed) - 1 - allowed[::-1].argmax()
         undecided[:first] |= may_allow[:first]
         undecided[last:] |= may_allow[last:]

@@ -16,7 +16,7 @@ FEWEST_FLOORED_ROWS = 500_000
 _PILOT_ROWS = 4096
 _FEWEST_OF_A_CLASS = 30
 # The pilot must rule the floor out even if it has overcounted false alarms this much.
-_SAFETY = 1.5
+_SAFETY = 1.3
 
 
 def guess_floor(rows: Rows, goal: Goal) -> tuple[float, Sample] | None:
@@ -32,8 +32,8 @@ def guess_floor(rows: Rows, goal: Goal) -> tuple[float, Sample] | None:
     ):
         return None
     pilot = tally_sorted(sample)
-    alarms = pilot.fp / _SAFETY
-    bound = goal.value(pilot.tp[-1], alarms, 0.0, pilot.fp[-1] - alarms)
+    hits, alarms = np.full_like(pilot.tp, pilot.tp[-1]), pilot.fp / _SAFETY
+    bound = goal.value(hits, alarms, 0 * hits, pilot.fp[-1] - alarms)
     hopeless = bound < np.fmax.reduce(goal.value(*pilot.counts()))
     cut = max(int(hopeless.argmax()), 2 * _FEWEST_OF_A_CLASS)
     # Backwards scores need all their bins, for the warning about them.

@@ -16,8 +16,18 @@ from ._risk_curve import (
 from ._tally import Tally
 
 SMOOTH_BINS = 256
+_PLENTY = 20_000
 _GUARD_STANDARD_ERRORS = 2
 _FEWEST_ROWS, _FEWEST_OF_A_CLASS = 20, 3
+
+
+def smooth_bins(tally: Tally) -> int:
+    """Return into how many bins the rows go.
+
+    With plenty of both classes the guard leaves the curve little to decide, and fewer
+    bins spare the binned search most of its extra work.
+    """
+    return SMOOTH_BINS // 4 if min(tally.sizes()) > _PLENTY else SMOOTH_BINS
 
 
 def can_smooth(tally: Tally, best: int, *, borrows: bool = False) -> bool:
@@ -63,7 +73,7 @@ def plausible(tally: Tally, goal: Goal, cuts: ndarray, best: int) -> ndarray:
 def candidate_cuts(tally: Tally, allowed: ndarray, best: int) -> ndarray:
     """Return the cuts that bound the bins of the curve; the choice is among them."""
     ends = [best, tally.first_cut, *allowed.nonzero()[0][[0, -1]]]
-    return np.union1d(tally.spread(SMOOTH_BINS), ends)
+    return np.union1d(tally.spread(smooth_bins(tally)), ends)
 
 
 def expected_values(bins: Tally, goal: Goal, risk: ndarray) -> ndarray:

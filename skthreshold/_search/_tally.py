@@ -1,5 +1,6 @@
 """Confusion counts at cuts, and the sorted path that finds them at every cut."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -131,10 +132,12 @@ def split_exactly(weights: ndarray) -> tuple[ndarray, ndarray]:
     """
     with np.errstate(over="ignore"):
         size = np.abs(weights).sum()
-    if not np.isfinite(size):
+    if not size < 1e307:
         raise ValueError("The sum of sample_weight overflows. Scale the weights down.")
-    quantum = np.spacing(size) * 2
-    coarse = np.rint(weights / quantum) * quantum
+    # Adding a number this large rounds away all digits that a sum could not keep.
+    large = math.ldexp(3, math.frexp(size)[1])
+    coarse = weights + large
+    coarse -= large
     return coarse, weights - coarse
 
 
