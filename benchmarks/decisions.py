@@ -137,8 +137,8 @@ def higgs_scores(seed):
     return (held_out, y, weights), (refitted, y_test, test_weights)
 
 
-def higgs():
-    runs = Parallel(2)(delayed(higgs_scores)(seed) for seed in range(20))
+def higgs(seeds):
+    runs = Parallel(2)(delayed(higgs_scores)(seed) for seed in seeds)
     for method in ("exact", "smooth"):
         tuned = ThresholdClassifier("precomputed", metric=HIGGS, method=method)
         reported, reached = np.transpose(
@@ -171,4 +171,12 @@ if __name__ == "__main__":
             ["rule", "shortfall", "ratio", "cells won"],
             summary(np.reshape(results, shape)),
         )
-    table(["Higgs", "AMS when tuning", "test AMS", "its standard deviation"], higgs())
+    # The first 20 splits were in view when the rule was chosen.
+    for seeds in (range(20), range(20, 40)):
+        header = (
+            f"Higgs, splits {seeds[0]} to {seeds[-1]}",
+            "AMS when tuning",
+            "test AMS",
+            "its standard deviation",
+        )
+        table(header, higgs(seeds))

@@ -6,7 +6,7 @@ In brackets: labels predicted a row.
 import warnings
 
 import numpy as np
-from common import load, table
+from common import load, mean_and_error, table
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 from skthreshold import MultilabelThresholdClassifier
 
+SETS = ["scene", "yeast", "emotions", "medical", "bibtex"]
 RULES = {
     "one shared cut": {"average": "micro", "method": "exact"},
     '`"exact"` for each label': {"average": "macro", "method": "exact"},
@@ -21,9 +22,11 @@ RULES = {
 }
 
 
-def results(name):
+def results(name, seed=None):
     data = load(f"ml_{name}")
     X, y, test = data["X"], data["y"], data["is_test"].astype(bool)
+    if seed is not None:
+        test = np.random.default_rng(seed).permutation(test)
     if name == "emotions":
         X = StandardScaler().fit(X[~test]).transform(X)
     elif np.mean(X == 0) > 0.9:
@@ -40,13 +43,21 @@ def results(name):
 
 def rows():
     scores = []
-    for name in ("scene", "yeast", "emotions", "medical", "bibtex"):
+    for name in SETS:
         truth, figures = results(name)
         scores.append([score for score, _ in figures])
         yield f"{name} ({truth:.1f})", *(f"{s:.3f} ({n:.1f})" for s, n in figures)
     yield "mean", *(f"{score:.3f}" for score in np.mean(scores, axis=0))
 
 
+def gains():
+    """Yield the points that "smooth" gains on "exact" over five random splits."""
+    for name in SETS:
+        runs = [results(name, seed)[1] for seed in range(10, 15)]
+        yield name, mean_and_error([100 * (run[-1][0] - run[-2][0]) for run in runs])
+
+
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", ".* labels have no positive")
     table(["set", "0.5", *RULES], rows())
+    table(["set", "gain over random splits"], gains())
