@@ -1,9 +1,12 @@
 """From lists, series, frames and masked arrays to NumPy arrays."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+
+from ._messages import listing
 
 
 def to_array(values: Any, name: str) -> np.ndarray:
@@ -14,7 +17,15 @@ def to_array(values: Any, name: str) -> np.ndarray:
         values = values.toarray()
     elif np.ma.is_masked(values):
         values = np.where(values.mask, None, values.data)
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        if not isinstance(values, list | tuple):
+            raise
+        raise ValueError(
+            f"The rows of {name} differ in length. Give each the same number of "
+            "entries; MultiLabelBinarizer does that for lists of tags."
+        ) from error
     if array.ndim == 0:
         raise ValueError(
             f"{name} must be an array-like with an entry for each row; got {values!r}."
@@ -65,3 +76,26 @@ def to_numbers(array: np.ndarray, name: str) -> np.ndarray:
         f"{name} must hold numbers, not text or dates; got dtype {array.dtype}. "
         "Convert it, or check the order of the arguments."
     )
+
+
+def column_order(frame: Any, names: Iterable[Any] | None) -> list[int] | None:
+    """Return where each name is among a frame's columns; None to go by position."""
+    if names is None or not hasattr(frame, "columns"):
+        return None
+    # A frame read from a file has text for column names.
+    given, wanted = list(map(str, frame.columns)), list(map(str, names))
+    if given == wanted or len(given) != len(wanted):
+        return None
+    place = {name: index for index, name in enumerate(given)}
+    if len(place) == len(given) and place.keys() == set(wanted):
+        return [place[name] for name in wanted]
+    # Numbers may be a frame's default names, which say nothing of its contents.
+    named = {column for column in frame.columns if isinstance(column, str)}
+    pairs = zip(given, wanted, strict=True)
+    if any(name in named and name != there for there, name in pairs):
+        raise ValueError(
+            f"The columns of X, {listing(given)}, match only some of "
+            f"{listing(wanted)}, and in another order. Rename them, or pass an array "
+            "in that order."
+        )
+    return None

@@ -6,15 +6,21 @@ from typing import Any, Self
 import numpy as np
 from numpy import ndarray
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import clone
+from sklearn.ensemble import StackingClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 from .._checks import as_scores
 from ._anatomy import is_precomputed, needs_training, parts, reach_classifier
 from ._folds import StandIn
-from ._readers import BinaryReader, Reader
+from ._readers import BinaryReader, Reader, has_raw_probabilities
+from ._training import take_rows
 
 _ONE_MODEL_A_LABEL = (MultiOutputClassifier, ClassifierChain, OneVsRestClassifier)
 _SURE_MARGIN = 30.0  # for a label that never varied in training
@@ -26,6 +32,38 @@ def _takes_label_matrix(classifier: Any, labels: int) -> bool:
     tags = get_tags(classifier)
     multi_label = tags.classifier_tags is not None and tags.classifier_tags.multi_label
     return labels > 1 and (multi_label or isinstance(classifier, OneVsRestClassifier))
+
+
+def _ready_for_copying(
+    model: Any, params: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
+    """Adapt a binary model that MultiOutputClassifier would refuse for its looks."""
+    *_, classifier = parts(model)
+    if isinstance(classifier, StackingClassifier) and not hasattr(
+        classifier, "predict"
+    ):
+        # It shows no predict until its default final estimator is spelled out.
+        classifier.set_params(final_estimator=LogisticRegression())
+    if (
+        "sample_weight" in params
+        and not has_fit_parameter(model, "sample_weight")
+        and not get_config()["enable_metadata_routing"]
+    ):
+        # A search takes weights without naming them; a step's arguments pass unchecked.
+        renamed = {f"model__{name}": value for name, value in params.items()}
+        return Pipeline([("model", model)]), renamed
+    return model, params
+
+
+def _require_multilabel(model: Any, X: Any, y: ndarray) -> None:
+    """Raise if a frozen model's columns are rival classes, and the labels are not."""
+    if y.shape[1] == 1 or (y.sum(axis=1) == 1).all() or not hasattr(model, "predict"):
+        return
+    if np.ndim(model.predict(take_rows(X, np.arange(1)))) == 1:
+        raise ValueError(
+            f"The frozen model gives one class a row, but y has {y.shape[1]} labels. "
+            "Fit it on a label matrix, or pass it unfrozen to fit a copy a label."
+        )
 
 
 class Labelwise(StandIn):
@@ -41,6 +79,7 @@ class Labelwise(StandIn):
         self.modelled_ = np.ones(y.shape[1], dtype=bool)
         self.estimator_ = model = self.estimator
         if not needs_training(model):
+            _require_multilabel(model, X, y)
             return self
         model = clone(model)
         *_, classifier = parts(model)
@@ -51,6 +90,7 @@ class Labelwise(StandIn):
                 "nothing to learn. Pass rows with and without the labels."
             )
         if not _takes_label_matrix(classifier, y.shape[1]):
+            model, params = _ready_for_copying(model, params)
             model = classifier = MultiOutputClassifier(model, n_jobs=self.n_jobs)
         if isinstance(classifier, _ONE_MODEL_A_LABEL):
             # Their binary models would fail or warn on a label with one class.
@@ -86,11 +126,19 @@ def _one_model_a_label(model: Any) -> list[Any] | None:
 class LabelReader(Reader):
     """Reads a `Labelwise` model into a matrix with a column for each label."""
 
+    raw: bool = False
+
+    @property
+    def gives_probabilities(self) -> bool | None:
+        """Whether the scores are probabilities; None if only their range can tell."""
+        return BinaryReader(self.method, 1, self.raw).gives_probabilities
+
     def settled_for(self, model: Any) -> Self:
         model = model.estimator_
         if not is_precomputed(model) and (models := _one_model_a_label(model)):
             model = models[0]
-        return replace(self, method=super().settled_for(model).method)
+        method = super().settled_for(model).method
+        return replace(self, method=method, raw=has_raw_probabilities(model))
 
     def read(self, model: Any, X: Any) -> ndarray:
         count = int(model.modelled_.sum())
@@ -105,7 +153,7 @@ class LabelReader(Reader):
         if model.modelled_.all():
             return scores
         sure = model.always_
-        if self.method != "predict_proba":
+        if not self.gives_probabilities:
             sure = np.where(sure, _SURE_MARGIN, -_SURE_MARGIN)
         matrix = np.tile(sure.astype(scores.dtype), (len(scores), 1))
         matrix[:, model.modelled_] = scores

@@ -94,6 +94,16 @@ class BinaryReader(Reader):
         return 1 - scores if self.gives_probabilities else np.negative(scores)
 
 
+def _refuse_pairwise_margins(model: Any) -> None:
+    # Three classes have three pairs, so the shape does not give them away.
+    *_, classifier = parts(model)
+    if getattr(classifier, "decision_function_shape", None) == "ovo":
+        raise ValueError(
+            "The model gives a margin for each pair of classes, but one for each class "
+            'is needed. Set decision_function_shape="ovr".'
+        )
+
+
 def class_columns(model: Any, X: Any, classes: ndarray, method: str) -> ndarray:
     """Return a column of log probabilities for each class; margins stand in for them.
 
@@ -101,10 +111,20 @@ def class_columns(model: Any, X: Any, classes: ndarray, method: str) -> ndarray:
     """
     if method == "auto":
         method = RESPONSE_METHODS[not hasattr(model, "predict_proba")]
-    output = X if method == "precomputed" else getattr(model, method)(X)
-    scores = as_scores(output, MODEL_OUTPUT).astype(np.float64)
     known = getattr(model, "classes_", classes)
-    is_probability = method == "predict_proba"
+    if method == "decision_function" and len(known) > 2:
+        _refuse_pairwise_margins(model)
+    if raw := has_raw_probabilities(model):
+        output = booster_margins(model, X)
+    else:
+        output = X if method == "precomputed" else getattr(model, method)(X)
+    scores = as_scores(output, MODEL_OUTPUT).astype(np.float64)
+    is_probability = method == "predict_proba" and not raw
+    if is_probability and scores.min(initial=0) < 0:
+        raise ValueError(
+            "The model's predict_proba gave negative numbers, which are not "
+            "probabilities. Use a model whose margins come from decision_function."
+        )
     if method == "precomputed":
         is_probability = bool(scores.min() >= 0 and scores.max() <= 1)
     if len(known) == 2 and scores.size == len(scores):

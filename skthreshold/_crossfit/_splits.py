@@ -57,6 +57,11 @@ def draw_splits(
         train, test = (everything[np.asarray(side)] for side in split)
         splits.append((train[present[train]], test[present[test]]))
     splits = [(train, test) for train, test in splits if len(test)]
+    if any(np.isin(test, train).any() for train, test in splits):
+        warn(
+            "cv holds out rows that it also trains on. A model is overconfident there, "
+            "so what is tuned on them is wrong for new rows: keep the two sides apart."
+        )
     if not splits:
         raise ValueError(
             "cv gave no split with held-out rows. A generator is used up by one fit: "

@@ -20,7 +20,7 @@ from sklearn.utils.metadata_routing import (
 )
 
 from .._checks import check_choice, count_rows
-from ._anatomy import is_search, parts
+from ._anatomy import is_from, is_search, parts
 
 
 def take_rows(values: Any, rows: ndarray | None) -> Any:
@@ -96,10 +96,19 @@ def _require_weight_keyword(estimator: Any, routed: bool) -> str:
     )
 
 
-def _splits_by_group(estimator: Any) -> bool:
-    if not is_search(estimator) or not hasattr(estimator.cv, "split"):
-        return False
-    return bool(get_routing_for_object(estimator.cv).consumes("split", ["groups"]))
+def _groups_keyword(estimator: Any, *, routed: bool) -> str | None:
+    """Return the argument of ``fit`` for groups, if the model splits by them."""
+    if routed:
+        splits = get_routing_for_object(estimator).consumes("fit", ["groups"])
+    elif isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        inner = _groups_keyword(last, routed=False)
+        return inner and f"{name}__{inner}"
+    elif is_search(estimator) and hasattr(estimator.cv, "split"):
+        splits = get_routing_for_object(estimator.cv).consumes("split", ["groups"])
+    else:
+        splits = is_from(estimator, "skthreshold") and hasattr(estimator, "cv")
+    return "groups" if splits else None
 
 
 def routing_of(owner: Any, estimator: Any) -> MetadataRouter:
@@ -137,12 +146,8 @@ def gather_fit_params(
                 "weights. Drop one of them."
             )
         params.setdefault("sample_weight" if routed else keyword, weights)
-    if groups is not None and (
-        get_routing_for_object(estimator).consumes("fit", ["groups"])
-        if routed
-        else _splits_by_group(estimator)
-    ):
-        params["groups"] = groups
+    if groups is not None and (name := _groups_keyword(estimator, routed=routed)):
+        params.setdefault(name, groups)
     if routed:
         params = dict(process_routing(owner, "fit", **params).estimator.fit)
     if train_weight != "balanced":

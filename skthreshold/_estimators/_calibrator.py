@@ -23,7 +23,7 @@ from .._checks import (
     require_both_classes,
     require_two_classes,
 )
-from .._checks._containers import to_array
+from .._checks._containers import column_order, to_array
 from .._checks._messages import refuse
 from .._numerics import invert_increasing
 from .._search._doubts import warn_if_uninformative
@@ -125,7 +125,7 @@ class DistortionCalibrator(OneToOneFeatureMixin, TransformerMixin, BaseEstimator
             require_target(y)
             self._corrections = [
                 self._learn(columns[index], index, positive, weights)
-                for index, positive in enumerate(_positives(y, len(columns)))
+                for index, positive in enumerate(_positives(y, len(columns), X))
             ]
         return self
 
@@ -241,14 +241,21 @@ def _has_name(X: Any) -> bool:
     return hasattr(X, "to_frame") and isinstance(name, str) and name != ""
 
 
-def _positives(y: Any, columns: int) -> list[ndarray]:
+def _by_name(positives: list[ndarray], names: Any, X: Any) -> list[ndarray]:
+    """Put the labels' rows in the order of X's columns, if those bear their names."""
+    order = column_order(X, names)
+    return positives if order is None else [positives[i] for i in np.argsort(order)]
+
+
+def _positives(y: Any, columns: int, X: Any = None) -> list[ndarray]:
     """Return, for each column of scores, which rows are positive."""
     target = to_array(y, "y")
     if target.ndim == 2 and target.shape[1] == columns > 1:
-        return [_positives(column, 1)[0] for column in target.T]
+        each = [_positives(column, 1)[0] for column in target.T]
+        return _by_name(each, getattr(y, "columns", None), X)
     labels = as_labels(y, "y")
     classes = find_classes(labels, "y")
     if len(classes) == columns > 2:
-        return [labels == label for label in classes]
+        return _by_name([labels == label for label in classes], classes, X)
     require_two_classes(classes, "y")
     return [labels == classes[1]] * columns

@@ -7,6 +7,7 @@ from numpy import ndarray
 
 from .._checks import (
     as_labels,
+    as_weights,
     check_aligned,
     count_rows,
     find_classes,
@@ -116,3 +117,11 @@ def score_decisions(
         )
     label = classes[column]
     return goal.value(*count_outcomes(truth == label, decided == label, weights))
+
+
+def score_accuracy(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    """Return the share of right predictions, with the input checked as in ``fit``."""
+    check_aligned(X=X, y=y, sample_weight=sample_weight)
+    truth, decided = as_labels(y, "y"), model.predict(X)
+    pool_classes(truth, decided)
+    return float(np.average(truth == decided, weights=as_weights(sample_weight)))

@@ -1,6 +1,6 @@
 """The classifier of many classes, with tuned class weights or a cost matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,10 +17,11 @@ from .._checks import (
     check_aligned,
 )
 from .._crossfit._anatomy import is_precomputed
-from .._crossfit._readers import Reader, class_columns
+from .._crossfit._readers import Reader, class_columns, has_raw_probabilities
 from .._search._class_metrics import as_class_metric
 from .._search._class_weights import tune_class_weights
 from ._cost_matrix import read_cost_matrix
+from ._doubts import warn_if_columns_uninformative
 from ._real import RealProbabilityWrapper, as_probabilities, too_few_to_correct
 from ._targets import class_totals, encode_known, read_target
 from ._wrapper import HeldOut, atomic, model_has
@@ -35,6 +36,11 @@ class ClassReader(Reader):
     """Reads finite log probabilities, a column a class; margins go through softmax."""
 
     classes: ndarray
+
+    def settled_for(self, model: Any) -> Self:
+        if has_raw_probabilities(model):
+            return replace(self, method="decision_function")
+        return super().settled_for(model)
 
     def read(self, model: Any, X: Any) -> ndarray:
         if self.method == "precomputed":
@@ -67,7 +73,7 @@ class MulticlassThresholdClassifier(RealProbabilityWrapper):
         Any classifier or pipeline. Without ``predict_proba``, the softmax of its
         margins is used. With a ``FrozenEstimator`` nothing is trained, and the rows
         must be new to the model. With ``"precomputed"``, X has a column of
-        probabilities for each class, in sorted order.
+        probabilities for each class, in sorted order or named after the classes.
     metric : str, Metric or callable, default="balanced_accuracy"
         ``"balanced_accuracy"``, ``"f1"`` or any ``"f<beta>"`` (the macro average, also
         with two classes), ``"gmean"``, ``"mcc"``, ``"accuracy"``, the matching object
@@ -164,8 +170,12 @@ class MulticlassThresholdClassifier(RealProbabilityWrapper):
         if self.cost_matrix_ is None or is_precomputed(self.estimator):
             reader = ClassReader("auto", classes)
             held = self._cross_fit(
-                X, labels, weights, group_codes, params, reader=reader, strata=codes
+                *(X, labels, weights, group_codes, params),
+                reader=reader,
+                strata=codes,
+                names=classes,
             )
+            warn_if_columns_uninformative(held.of(codes), held.scores, held.of(weights))
         else:
             held = self._fit_real(
                 X, labels, classes, weights, group_codes, params, hold_out=True

@@ -16,11 +16,13 @@ from .._checks._messages import listing
 from .._crossfit._anatomy import needs_training
 from .._crossfit._folds import mean_of
 from .._crossfit._labelwise import LabelReader, Labelwise
+from .._crossfit._readers import has_raw_probabilities
 from .._crossfit._splits import Split
 from .._search._goal import Goal, settle_goal
 from .._search._label_cuts import LabelCuts, LabelSamples, by_label, choose_label_cuts
 from .._search._label_report import MultilabelReport, report_on_labels
 from .._search._sample import count_by_label
+from ._doubts import warn_if_columns_uninformative
 from ._margins import margins
 from ._retuning import (
     FORMAT_VERSION,
@@ -47,7 +49,8 @@ def _rarest_label(present: ndarray) -> ndarray:
 
 
 def _has_probabilities(wrapper: Any) -> bool:
-    return hasattr(wrapper.estimator, "predict_proba")
+    model = wrapper.estimator
+    return hasattr(model, "predict_proba") and not has_raw_probabilities(model)
 
 
 class MultilabelThresholdClassifier(Wrapper):
@@ -57,7 +60,8 @@ class MultilabelThresholdClassifier(Wrapper):
     ----------
     estimator : classifier, FrozenEstimator or "precomputed"
         A multilabel model, or a binary one of which a copy is fitted for each label.
-        With ``"precomputed"``, X is a matrix with a column of scores for each label.
+        With ``"precomputed"``, X is a matrix with a column of scores for each label;
+        data frames are matched by their column names.
     metric : str, Metric or callable, default="f1"
         A binary metric, as in `ThresholdClassifier`.
     average : {"macro", "micro"}, default="macro"
@@ -152,12 +156,15 @@ class MultilabelThresholdClassifier(Wrapper):
         goal = self._settle_goal()
         weights = goal.check_weights(sample_weight, len(present))
         group_codes = as_groups(groups)
+        if self._is_flat:
+            self._check_frozen_classes(self.classes_)
         trains = needs_training(self.estimator)
         held = self._cross_fit(
             *(X, present, weights, group_codes, params),
             reader=LabelReader(self.response_method),
             strata=_rarest_label(present) if trains else np.zeros(len(present), bool),
             estimator=Labelwise(self.estimator, self.n_jobs, sparse.issparse(y)),
+            names=self.classes_ if self._is_flat else self._names,
         )
         self.response_method_ = self._members[0].reader.method
         totals = count_by_label(present, present, weights)
@@ -170,6 +177,7 @@ class MultilabelThresholdClassifier(Wrapper):
         )
         self._adopt(self._choose(samples, goal))
         self._warn_of_scarce_labels(present, held.splits)
+        warn_if_columns_uninformative(held.of(present), held.scores, held.of(weights))
         return self
 
     def _read_first_target(self, y: Any) -> ndarray:
@@ -202,13 +210,13 @@ class MultilabelThresholdClassifier(Wrapper):
         """Accept any splits: a label may be missing from some."""
 
     def _choose(self, samples: LabelSamples, goal: Goal) -> LabelCuts:
-        kinds = {"predict_proba": True, "decision_function": False}
+        reader: Any = self._members[0].reader
         return choose_label_cuts(
             samples,
             goal,
             self.average,
             self._class_totals,
-            kinds.get(self.response_method_),
+            reader.gives_probabilities,
         )
 
     def _adopt(self, cuts: LabelCuts) -> None:
@@ -263,14 +271,16 @@ class MultilabelThresholdClassifier(Wrapper):
         check_aligned(X=X, y=y, sample_weight=sample_weight, groups=groups)
         present = self._read_target(y)
         weights = goal.check_weights(sample_weight, len(present))
+        scores = self._scores(X)
         samples = LabelSamples(
             by_label(present),
-            by_label(self._scores(X)),
+            by_label(scores),
             None if weights is None else weights.copy(),
             as_groups(groups),
         )
         self._adopt(self._choose(samples, goal))
         self._warn_of_scarce_labels(present, [])
+        warn_if_columns_uninformative(present, scores, weights)
         return self
 
     def _flag(self, X: Any) -> ndarray:

@@ -11,9 +11,12 @@ from .._calibration._distortion import read_loss
 from .._calibration._formula import Formula, FormulaReader
 from .._checks import check_choice, check_number
 from .._crossfit._anatomy import is_precomputed, needs_training
+from .._search._doubts import warn_if_uninformative
 from .._search._sample import Sample
+from .._search._tally import tally_sorted
 from ..losses import Logistic
 from ..losses._names import as_loss
+from ._doubts import warn_if_columns_uninformative
 from ._targets import class_totals
 from ._wrapper import HeldOut, Wrapper
 
@@ -75,7 +78,10 @@ class RealProbabilityWrapper(Wrapper):
         if len(classes) == 2:
             sample = Sample(held.of(codes) == 1, held.scores, held.of(weights))
             self._correction = fit_beta_correction(sample)
+            if self._correction.is_flat or held.scores.min() == held.scores.max():
+                warn_if_uninformative(tally_sorted(sample))
         else:
+            warn_if_columns_uninformative(held.of(codes), held.scores, held.of(weights))
             self._correction = fit_softmax_correction(
                 held.scores, held.of(codes), held.of(weights)
             )

@@ -23,6 +23,7 @@ from .._checks import (
 from .._checks._messages import listing
 from ..losses import Loss
 from ..losses._names import as_loss
+from ._decisions import score_accuracy
 from ._linear_fit import fit_linear
 from ._targets import read_target
 from ._wrapper import atomic
@@ -273,6 +274,19 @@ class SurrogateClassifier(ClassifierMixin, BaseEstimator):
         unclaimed = ~shares.any(axis=1)
         shares[unclaimed, margins[unclaimed].argmax(axis=1)] = 1
         return shares / shares.sum(axis=1, keepdims=True)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy.
+
+        Parameters
+        ----------
+        X, y, sample_weight : as in `fit`
+
+        Returns
+        -------
+        float
+        """
+        return score_accuracy(self, X, y, sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

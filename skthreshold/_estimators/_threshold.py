@@ -183,7 +183,10 @@ class ThresholdClassifier(Wrapper):
 
         reader = BinaryReader(self.response_method, column)
         held = self._cross_fit(
-            X, labels, weights, group_codes, params, reader=reader, strata=positive
+            *(X, labels, weights, group_codes, params),
+            reader=reader,
+            strata=positive,
+            names=classes,
         )
         self.classes_ = classes
         self.pos_label_ = classes[column : column + 1].tolist()[0]

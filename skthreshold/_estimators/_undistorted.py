@@ -6,6 +6,7 @@ from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from .._checks import as_groups, as_weights, check_aligned
+from ._decisions import score_accuracy
 from ._real import RealProbabilityWrapper, as_probabilities
 from ._targets import read_target
 from ._wrapper import atomic
@@ -145,3 +146,16 @@ class UndistortedClassifier(RealProbabilityWrapper):
         """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy.
+
+        Parameters
+        ----------
+        X, y, sample_weight : as in `fit`
+
+        Returns
+        -------
+        float
+        """
+        return score_accuracy(self, X, y, sample_weight)

@@ -13,6 +13,7 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_choice
+from .._checks._containers import column_order, to_array
 from .._checks._messages import listing
 from .._crossfit._anatomy import is_precomputed, needs_training
 from .._crossfit._folds import Member, StandIn, fit_folds, mean_of
@@ -82,6 +83,7 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     n_jobs: int | None
     random_state: Any
     verbose: int
+    _score_names: list[str] | None = None
 
     def _cross_fit(
         self,
@@ -95,14 +97,16 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         strata: ndarray,
         estimator: Any = None,
         hold_out: bool = True,
+        names: ndarray | None = None,
     ) -> HeldOut:
         """Fit the models, keep them, and return held-out scores.
 
         `estimator` stands in for the user's. Without `hold_out` there is one fit, and
-        there are no scores.
+        there are no scores. `names` are those of the columns of precomputed scores.
         """
         estimator = self.estimator if estimator is None else estimator
         _check_estimator(self.estimator)
+        self._score_names = None
         check_choice(self.refit, "refit", (True, False))
         rows = np.arange(len(strata)) if weights is None else np.flatnonzero(weights)
         if not (hasattr(X, "__getitem__") or hasattr(X, "tocsr")):
@@ -113,6 +117,8 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                     f"fit got {listing(list(params))}, but the estimator is frozen or "
                     "precomputed, so there is no training to pass them to."
                 )
+            if is_precomputed(self.estimator):
+                self._score_names = _names_in_order(X, names)
             if isinstance(estimator, StandIn):
                 estimator.fit(X, y)  # only looks at the frozen model
             self._keep([Member(estimator, reader.settled_for(estimator))])
@@ -215,6 +221,8 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _scores(self, X: Any) -> ndarray:
         """Return the kept models' mean scores."""
         self._check_fitted()
+        if order := column_order(X, self._score_names):
+            X = to_array(X, "X")[:, order]
         return mean_of(self._members, lambda member: member.scores(X))
 
     def _forward_probabilities(self, X: Any) -> Any:
@@ -242,6 +250,13 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             tags.input_tags = replace(inner.input_tags)
             tags.non_deterministic = inner.non_deterministic
         return tags
+
+
+def _names_in_order(X: Any, names: ndarray | None) -> list[str] | None:
+    """Return the names by which this and later frames of scores are put in order."""
+    if hasattr(X, "columns") and column_order(X, names) is None:
+        return list(map(str, X.columns))
+    return None if names is None else list(map(str, names))
 
 
 def _check_estimator(estimator: Any) -> None:

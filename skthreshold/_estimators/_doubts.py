@@ -1,0 +1,36 @@
+"""Warnings about scores with a column for each of many labels or classes."""
+
+import numpy as np
+from numpy import ndarray
+
+from .._search._doubts import warn_if_uninformative
+from .._search._sample import Sample
+from .._search._tally import tally_sorted
+
+_ENOUGH_ROWS = 10_000
+
+
+def warn_if_columns_uninformative(
+    truth: ndarray, scores: ndarray, weights: ndarray | None
+) -> None:
+    """Warn of constant or backwards scores; `truth` is a label matrix or class codes.
+
+    Only the most balanced column is judged: cross-fitting alone can make a rare one
+    look backwards.
+    """
+    rows = np.arange(0, len(truth), max(1, len(truth) // _ENOUGH_ROWS))
+    if weights is not None:
+        rows = rows[weights[rows] > 0]
+    present, scores = truth[rows], scores[rows]
+    if present.ndim == 1:
+        present = present[:, None] == np.arange(scores.shape[1])
+    positives = present.sum(axis=0)
+    evidence = np.minimum(positives, len(rows) - positives)
+    varies = (scores != scores[:1]).any(axis=0)
+    if varies.any():
+        evidence *= varies
+    if evidence.any():
+        best = evidence.argmax()
+        counted = None if weights is None else weights[rows]
+        sample = Sample(present[:, best], scores[:, best], counted)
+        warn_if_uninformative(tally_sorted(sample))
