@@ -114,6 +114,13 @@ def test_the_floor_is_kept_only_if_the_full_counts_prove_it(
     assert outcome(*rows, **more) == by_sorting(*rows, **more)
 
 
+def test_a_peak_beside_a_pole_is_found_inside_a_bin_with_poor_edges():
+    # 0.2 when nothing is flagged, 1000 at 10,007 false alarms, 0.02 at the next cut.
+    metric = metrics.LinearFractional((1e-6, 0, -1), (1e-9 - 10_007 / 20_000, 1, 0))
+    result = find_threshold(np.arange(20_000) < 2000, -np.arange(20_000), metric)
+    assert (result.fp, result.score) == (10_007, pytest.approx(1000))
+
+
 def test_goals_without_a_bound_are_sorted():
     weights = np.where(np.arange(len(Y)) % 50, 1.0, -1.0)
     for more in (

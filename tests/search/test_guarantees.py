@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.special import ndtr
-from scipy.stats import binom
+from scipy.stats import beta, binom
 
 from skthreshold import InfeasibleError, ThresholdClassifier, find_threshold
 from tests.helpers import RATES, Spy, binormal, ignore_doubts
@@ -101,6 +101,54 @@ def test_a_predictive_value_gets_a_margin_but_not_a_needless_one(
     )
     margin = RATES[rate](r.tp, r.fp, r.fn, r.tn) - (0.8 if rate == "precision" else 0.9)
     assert 0.015 < margin < 0.12
+
+
+def test_a_failed_walk_stops_and_forfeits_its_share_of_the_risk():
+    # Walks start at 21, 42, 84, 168 and 336 flagged rows, with a risk of 0.01 each.
+    y = np.repeat([1, 0, 1, 0], [84, 14, 60, 242])
+    fails, recovers, restarts = binom.cdf([14, 14, 24], [98, 158, 168], 0.2)
+    assert recovers < 0.01 < restarts < 0.04 < fails
+    result = find_threshold(
+        y, -np.arange(400), "recall", at_least={"precision": 0.8}, confidence=0.95
+    )
+    assert (result.tp, result.fp) == (84, 0)
+
+
+@pytest.mark.parametrize("bound", [0.15, 0.2, 0.25, 0.3])
+def test_at_another_base_rate_each_class_gets_an_exact_bound_at_half_the_risk(bound):
+    y = Y[np.argsort(-SCORES)][:500]
+    tp, fp = y.cumsum(), (1 - y).cumsum()
+    worst = 0.3 * beta.ppf(0.975, tp + 1, POSITIVES - tp)
+    worst += 0.7 * beta.ppf(0.975, fp + 1, NEGATIVES - fp)
+    result = find_threshold(
+        Y,
+        SCORES,
+        "recall",
+        at_most={"alert_rate": bound},
+        confidence=0.95,
+        prevalence=0.3,
+    )
+    assert Y[result.threshold <= SCORES].sum() == tp[worst < bound].max()
+
+
+def test_a_large_group_that_is_next_to_be_missed_stops_the_walk():
+    y = np.repeat([0, 1, 0, 1, 1], [100, 1, 100, 30, 300])
+    groups = np.arange(len(y))
+    groups[201:231] = 201
+    # The first miss and the next have groups of 15.5 rows on average: 21 trials.
+    assert binom.cdf(0, 22, 0.1) > 0.05
+    settings = {"at_least": {"recall": 0.9}, "confidence": 0.95, "method": "exact"}
+    assert fit(y, np.arange(len(y)), "specificity", groups, **settings) == 99.5
+
+
+def test_false_alarms_in_one_large_group_leave_precision_in_doubt():
+    y, scores = np.repeat([0, 1, 0], [10, 200, 600]), -np.arange(810)
+    settings = {"at_least": {"precision": 0.8}, "confidence": 0.95, "method": "exact"}
+    assert fit(y, scores, "recall", **settings) == -209.5
+    # In groups of ten, the best cut has one error in 21 trials.
+    assert binom.cdf(1, 21, 0.2) > 0.05
+    with pytest.raises(InfeasibleError, match="No cut has precision"):
+        fit(y, scores, "recall", np.maximum(np.arange(810), 9), **settings)
 
 
 def test_an_unreachable_guarantee_says_what_was_observed():
