@@ -69,4 +69,9 @@ def align_labels(target: LabelMatrix, count: int, names: ndarray | None) -> ndar
         raise ValueError(
             f"The labels {listing(missing)} are missing. Add their columns."
         )
+    if len(set(given)) < len(given):
+        raise ValueError(
+            f"The labels {listing(given)} are in another order than expected, and "
+            "some share a name. Give each its own."
+        )
     return target.present[:, [given.index(name) for name in names.tolist()]]

@@ -17,6 +17,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from .._checks import as_scores
+from .._search._sample import is_probability_pair
 from ._anatomy import is_precomputed, needs_training, parts, reach_classifier
 from ._folds import StandIn
 from ._readers import BinaryReader, Reader, has_raw_probabilities
@@ -143,7 +144,7 @@ class LabelReader(Reader):
     def read(self, model: Any, X: Any) -> ndarray:
         count = int(model.modelled_.sum())
         scores = self._modelled_scores(model.estimator_, X, count)
-        if scores.ndim == 1 or (count == 1 and scores.shape[1] == 2):
+        if scores.ndim == 1 or (count == 1 and is_probability_pair(scores)):
             scores = scores.reshape(len(scores), -1)[:, -1:]
         if scores.shape[1:] != (count,):
             raise ValueError(

@@ -34,6 +34,8 @@ from ._targets import require_target
 from ._wrapper import atomic
 
 _CHUNK = 1 << 15  # rows whose temporaries stay in the processor's cache
+# Narrow floats are kept until a pair has been recognised, within their own rounding.
+_FLOATS = [np.float64, np.float32, np.float16]
 
 
 class DistortionCalibrator(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -109,7 +111,7 @@ class DistortionCalibrator(OneToOneFeatureMixin, TransformerMixin, BaseEstimator
             self.loss_.inverse_link(0.0)  # raises, with the reason, if there is none
         scores = self._read(X, self._on_margins, reset=True)
         self._is_pair = not self._on_margins and is_probability_pair(scores)
-        columns = scores[:, self._is_pair :].T
+        columns = scores[:, self._is_pair :].T.astype(np.float64, copy=False)
         check_aligned(X=X, y=y, sample_weight=sample_weight)
         weights = as_weights(sample_weight)
         given = np.ravel(self.pos_weight).tolist()
@@ -144,7 +146,7 @@ class DistortionCalibrator(OneToOneFeatureMixin, TransformerMixin, BaseEstimator
         if _is_flat(X):
             X = X.to_frame() if _has_name(X) else as_scores(X, "X")[:, None]
         scores = validate_data(
-            self, X, reset=reset, dtype=np.float64, ensure_all_finite=False
+            self, X, reset=reset, dtype=_FLOATS, ensure_all_finite=False
         )
         scores = as_scores(scores, "X")
         if are_margins:
@@ -181,6 +183,7 @@ class DistortionCalibrator(OneToOneFeatureMixin, TransformerMixin, BaseEstimator
                 "fit saw two columns that sum to 1, but these do not. Pass the output "
                 "of predict_proba, or fit again on independent columns."
             )
+        scores = scores.astype(np.float64, copy=False)
         mapped = np.empty_like(scores)
         for index, column in enumerate(range(self._is_pair, scores.shape[1])):
             for start in range(0, len(scores), _CHUNK):

@@ -171,7 +171,20 @@ class CostClassifier(RealProbabilityWrapper):
             savings = self._savings(held.scores, costs.take(held.rows))
             reweighted = self._at_prevalence(*held_rows)
             self._spend(budget, Sample(held.of(positive), savings, reweighted))
+        elif len(held.rows):
+            self._warn_if_undiscerning(held.scores, costs.take(held.rows))
         return self
+
+    def _warn_if_undiscerning(self, log_odds: ndarray, costs: RowCosts) -> None:
+        if not ((costs.fn != costs.tp).any() and (costs.fp != costs.tn).any()):
+            return  # the costs have drawn their own warning
+        flagged = self._savings(log_odds, costs) > 0
+        if flagged.all() or not flagged.any():
+            warn(
+                f"The tuned model flags {'every row' if flagged[0] else 'no row'} of "
+                "those held out: that is always the cheaper action. Check the costs' "
+                "units, and that the model has learned something."
+            )
 
     def _class_factors(self, positive: ndarray, weights: ndarray | None) -> ndarray:
         """Return what brings the negatives and the positives to the base rate."""

@@ -158,6 +158,8 @@ class MultilabelThresholdClassifier(Wrapper):
         group_codes = as_groups(groups)
         if self._is_flat:
             self._check_frozen_classes(self.classes_)
+        elif not needs_training(self.estimator):
+            self._check_frozen_labels()
         trains = needs_training(self.estimator)
         held = self._cross_fit(
             *(X, present, weights, group_codes, params),
@@ -179,6 +181,16 @@ class MultilabelThresholdClassifier(Wrapper):
         self._warn_of_scarce_labels(present, held.splits)
         warn_if_columns_uninformative(held.of(present), held.scores, held.of(weights))
         return self
+
+    def _check_frozen_labels(self) -> None:
+        known = getattr(self.estimator, "label_names_", np.empty(0))
+        if known.dtype.kind != "O" or self._names is None:
+            return
+        if known.tolist() != self._names.tolist():
+            raise ValueError(
+                f"The frozen model was fitted on the labels {listing(known)}, but y "
+                f"has {listing(self._names)}. Pass the same columns, in that order."
+            )
 
     def _read_first_target(self, y: Any) -> ndarray:
         self._is_flat = not is_label_matrix(y)

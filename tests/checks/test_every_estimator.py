@@ -199,3 +199,24 @@ def test_a_custom_objective_gives_margins(wrap):
     assert np.mean(model.predict(X) == y) > 0.8
     if wrap is Multilabel:
         assert not hasattr(model, "predict_proba")
+
+
+def test_labels_that_cannot_be_matched_are_refused(frame):
+    with pytest.raises(ValueError, match="each of the 1 labels"):
+        Multilabel("precomputed").fit(X[:, :2], y)
+    tagger = Multilabel(GaussianNB(), cv=2).fit(X, frame(TAGS, "abc"))
+    with pytest.raises(ValueError, match="in that order"):
+        Multilabel(FrozenEstimator(tagger)).fit(X, frame(TAGS[:, ::-1], "cba"))
+
+
+@pytest.mark.parametrize(("fp", "rows"), [(1e9, "no row"), (1e-9, "every row")])
+def test_costs_that_decide_alone_draw_a_warning(fp, rows):
+    with pytest.warns(UserWarning, match=f"flags {rows}"):
+        CostClassifier(LogisticRegression(), fp=fp, fn=1, cv=2).fit(X, y)
+
+
+def test_a_narrow_pair_of_probabilities_is_a_pair():
+    pair = LogisticRegression().fit(X, y).predict_proba(X).astype(np.float16)
+    real = DistortionCalibrator(pos_weight=5).fit_transform(pair)
+    assert real.dtype == np.float64
+    np.testing.assert_allclose(real.sum(axis=1), 1)
