@@ -1,6 +1,6 @@
 """Decision thresholds and real probabilities for scikit-learn classifiers."""
 
-from . import losses, metrics, scoring, theory
+from . import losses, metrics, plot, scoring, theory
 from ._estimators._calibrator import DistortionCalibrator
 from ._estimators._cost import CostClassifier
 from ._estimators._multiclass import MulticlassThresholdClassifier
@@ -25,6 +25,7 @@ __all__ = [
     "find_threshold",
     "losses",
     "metrics",
+    "plot",
     "scoring",
     "theory",
     "threshold_curve",

@@ -1,0 +1,33 @@
+"""Draw the three displays: python examples/pictures.py [folder]."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from sklearn.datasets import make_blobs
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
+
+from skthreshold import ThresholdClassifier, UndistortedClassifier, plot
+
+folder = Path(sys.argv[1] if len(sys.argv) > 1 else tempfile.mkdtemp())
+folder.mkdir(parents=True, exist_ok=True)
+
+# Two overlapping clouds, one row in ten from the second.
+X, y = make_blobs([27_000, 3000], centers=[[0, 0], [1.2, 1.2]], random_state=0)
+X, X_test, y, y_test = train_test_split(X, y, train_size=5000, random_state=0)
+model = LogisticRegression(class_weight="balanced")
+tuned = ThresholdClassifier(model, metric="f1", at_least={"recall": 0.4}).fit(X, y)
+real = UndistortedClassifier(model).fit(X, y)
+
+curve = plot.ThresholdCurveDisplay.from_estimator(tuned)
+distortion = plot.DistortionDisplay.from_estimator(real, X_test, y_test)
+# On few rows, so that the hull stands apart from the curve.
+roc = plot.RocBoundsDisplay.from_estimator(tuned, X_test[:500], y_test[:500])
+curve.figure_.savefig(folder / "threshold_curve.png", dpi=120)
+distortion.figure_.savefig(folder / "distortion.png", dpi=100)
+roc.figure_.savefig(folder / "roc_bounds.png", dpi=100)
+
+print(f"Held-out F1: {curve.default.score:.3f} at 0.5, {curve.chosen.score:.3f} tuned")
+print(f"Test AUC: {roc.bounds[0]:.3f} <= {roc.roc_auc:.3f} <= {roc.bounds[1]:.3f}")
+print(f"The pictures are in {folder}")
