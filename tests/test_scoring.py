@@ -113,3 +113,8 @@ def test_averages_agree_with_scikit_learn(target, average):
         scoring.fbeta_scorer()(model, X, y)
     with pytest.raises(ValueError, match="drop pos_label"):
         scoring.fbeta_scorer(average=average, pos_label=1)
+
+
+def test_an_undefined_score_warns():
+    with pytest.warns(UserWarning, match="AMS is undefined"):
+        assert np.isnan(scoring.ams_score([1, 0], [1, 1], sample_weight=[1, -1]))

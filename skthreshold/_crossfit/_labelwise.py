@@ -100,7 +100,8 @@ class Labelwise(StandIn):
             if order is not None and not isinstance(order, str):
                 place = varies.cumsum() - 1
                 classifier.set_params(order=[place[i] for i in order if varies[i]])
-        target = y[:, self.modelled_].astype(np.int8)
+        # Not a narrower type, in which scikit-learn's column numbers would overflow.
+        target = y[:, self.modelled_].astype(np.int32)
         if isinstance(classifier, OneVsRestClassifier):
             if target.shape[1] == 1:
                 target = target[:, 0]

@@ -116,7 +116,13 @@ def score_decisions(
             "0. Use stratified folds, or fewer of them."
         )
     label = classes[column]
-    return goal.value(*count_outcomes(truth == label, decided == label, weights))
+    value = goal.value(*count_outcomes(truth == label, decided == label, weights))
+    if np.isnan(value):
+        warn(
+            f"{goal.metric.name} is undefined for these predictions, so it is NaN. For "
+            "AMS, the selected signal or background weighs less than 0, or b_reg is 0."
+        )
+    return value
 
 
 def score_accuracy(model: Any, X: Any, y: Any, sample_weight: Any) -> float:

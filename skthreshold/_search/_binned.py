@@ -1,6 +1,5 @@
 """The exact search without sorting: count in bins, and look inside a few."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -34,6 +33,8 @@ from ._tally import Tally, running_total
 # Below this many rows sorting is quicker; the smooth method looks inside more bins.
 FEWEST_BINNED_ROWS = 10_000
 _TIMES_MORE_FOR_SMOOTH = 10
+
+STORED_CUTS = 10_000
 
 _MOST_BINS = 4096
 _GATHERED_ROWS = 20_000
@@ -79,7 +80,7 @@ def _merge_settled(
     return np.vstack([table[LOW, starts], table[HIGH, ends], merged]), starts
 
 
-def _landmarks(tally: Tally, goal: Goal) -> ndarray:
+def _landmarks(tally: Tally, goal: Goal, default: float | None) -> ndarray:
     """Mark, in descending order, the bins beside cuts that the choice may need."""
     allowed = goal.meets(*tally.counts()) & (
         np.arange(len(tally.tp)) >= tally.first_cut
@@ -87,7 +88,17 @@ def _landmarks(tally: Tally, goal: Goal) -> ndarray:
     marks = np.zeros(len(tally.tp), dtype=bool)
     if allowed.any():
         marks[candidate_cuts(tally, allowed, best_cut(tally, goal, allowed))] = True
+    if default is not None:
+        marks[tally.cut_at(default)] = True
     return marks[1:] | marks[:-1]
+
+
+def _too_coarse_to_store(tally: Tally, default: float) -> ndarray:
+    """Mark bins that span several stored cuts, or the default threshold."""
+    shares = np.diff(tally.tp) / tally.tp[-1] + np.diff(tally.fp) / tally.fp[-1]
+    return (shares > 2 / STORED_CUTS) | (
+        (tally.low < default) & (default <= tally.high)
+    )
 
 
 def _first_pass(rows: Rows, goal: Goal, *, try_floor: bool) -> tuple[Grid, Histogram]:
@@ -108,15 +119,14 @@ def _first_pass(rows: Rows, goal: Goal, *, try_floor: bool) -> tuple[Grid, Histo
     return grid, first
 
 
-def tally_binned(
-    rows: Rows, goal: Goal, also_open: Callable[[Tally], ndarray] | None = None
-) -> Tally:
+def tally_binned(rows: Rows, goal: Goal, default: float | None = None) -> Tally:
     """Count exactly at enough cuts that the goal's choice is the sorted path's.
 
-    `also_open` marks further bins to look inside.
+    Given a `default` threshold, the counts are to be stored in place of the rows: they
+    are then also exact at that threshold, and fine all along the curve.
     """
     length = len(rows.arrays[0])
-    grid, first = _first_pass(rows, goal, try_floor=also_open is None)
+    grid, first = _first_pass(rows, goal, try_floor=default is None)
     table = first.occupied()
     if not table.size:
         raise all_weights_zero_error(length)
@@ -125,13 +135,13 @@ def tally_binned(
     waiting = np.inf
     while (is_open := is_open & (table[LOW] < table[HIGH])).any():
         undecided = undecided_bins(tally, goal)
-        if also_open is not None:
-            undecided |= also_open(tally)
+        if default is not None:
+            undecided |= _too_coarse_to_store(tally, default)
         is_open &= undecided[::-1]
         if not is_open.any():
             break
         if len(is_open) > _MOST_KEPT_BINS:
-            keep = is_open | _landmarks(tally, goal)[::-1]
+            keep = is_open | _landmarks(tally, goal, default)[::-1]
             table, starts = _merge_settled(table, tally, keep)
             is_open = is_open[starts]
 

@@ -1,5 +1,7 @@
 """Which bins may hide a cut that matters, judged by the counts at their edges."""
 
+from itertools import product
+
 import numpy as np
 from numpy import ndarray
 
@@ -60,15 +62,19 @@ def undecided_bins(tally: Tally, goal: Goal) -> ndarray:
     allowed = np.arange(len(tally.tp)) >= tally.first_cut
     may_allow = np.ones(len(tally.low), dtype=bool)
     near_misses = np.zeros(len(tally.low), dtype=bool)
+    conditions, surveys = [(allowed, may_allow)], []
     for constraint in goal.constraints:
         sign = 1 if constraint.is_floor else -1
         values, bound = _survey(constraint.metric, corners, sign)
-        met = constraint.admits(sign * values)
-        if not met[tally.first_cut :].any():
-            # The error is to name the best that is reachable.
-            near_misses |= _may_beat(goal, values, bound)
-        allowed &= met
-        may_allow &= constraint.admits(sign * bound)
+        met = conditions[0][0] & constraint.admits(sign * values)
+        conditions.append((met, constraint.admits(sign * bound)))
+        surveys.append((met, values, bound))
+        allowed, may_allow = allowed & met, may_allow & conditions[-1][1]
+    # An error is to name the best that is reachable, alone and given each other bound.
+    for (met, values, bound), (given, may_give) in product(surveys, conditions):
+        if not (met & given).any():
+            reached = np.where(given, values, np.nan)
+            near_misses |= may_give & _may_beat(goal, reached, bound)
     values, bound = _survey(goal.metric, corners)
     undecided = may_allow & _may_beat(goal, np.where(allowed, values, np.nan), bound)
     if goal.method == "smooth":

@@ -7,6 +7,7 @@ fixed sequence needs no correction for the number of cuts.
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -119,8 +120,9 @@ def _running_squares(groups: ndarray, counted: ndarray) -> ndarray:
 def _rows_per_group(claim: _Claim, sample: Sample, tally: Tally) -> ndarray:
     """Return how many rows count as one, at each step of the walk.
 
-    Rows of a group are taken to stand or fall together. The figure is the typical size
-    of a trial's group, or of an error's if larger: big groups may be the hard ones.
+    Rows of a group are taken to stand or fall together. The figure is the largest
+    typical group size among the trials, each of their classes, and the errors: big
+    groups may be the hard ones.
     """
     assert sample.groups is not None
     order = np.lexsort((sample.groups, sample.scores))
@@ -133,16 +135,18 @@ def _rows_per_group(claim: _Claim, sample: Sample, tally: Tally) -> ndarray:
         for cells in (claim.trials, claim.errors)
     )
     errors = np.append(0, is_error.cumsum())[passed]
+    # One class may come in far larger groups than the trials seen so far suggest.
+    members = [(positive, ~positive)[kind] for kind in claim.classes]
+    sizes = [np.bincount(groups, own)[groups[own]].mean() for own in members]
     if claim.grows:
-        typical = _running_squares(groups, is_trial)[passed] / np.maximum(passed, 1)
-        erring = _running_squares(groups, is_error)[passed] / np.maximum(errors, 1)
-        return np.maximum(np.maximum(typical, erring), 1)
-    sizes = np.bincount(groups, is_trial)[groups]
+        sizes.append(_running_squares(groups, is_trial)[passed] / np.maximum(passed, 1))
+        size = np.bincount(groups, is_error)[groups]
+    else:
+        size = np.bincount(groups, is_trial)[groups]
+        sizes.append(size[is_trial].mean())
     # The next error is included: it is the first that the sample cannot vouch for.
-    erring = sizes[is_error].cumsum() / np.arange(1, is_error.sum() + 1)
-    return np.maximum(
-        sizes[is_trial].mean(), erring[np.minimum(errors, len(erring) - 1)]
-    )
+    erring = size[is_error].cumsum() / np.arange(1, is_error.sum() + 1)
+    return reduce(np.maximum, sizes, erring[np.minimum(errors, len(erring) - 1)])
 
 
 def _binomial_passes(claim: _Claim, rows: ndarray, risk: float) -> ndarray:

@@ -29,6 +29,11 @@ def resample_groups(
     sample = sample.without_zero_weights()
     groups = np.arange(len(sample)) if sample.groups is None else sample.groups
     clusters = np.unique(groups, return_inverse=True)[1] % _MOST_CLUSTERS
+    if clusters.max() < 1:
+        raise ValueError(
+            "All rows are in one group, so there is nothing to resample. Pass rows of "
+            "several groups, or no groups if the rows are independent."
+        )
     count = len(bins.low)
     cells = count - bins.low[::-1].searchsorted(sample.scores, side="right")
     weights = np.ones(len(sample)) if sample.weights is None else sample.weights

@@ -2,14 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
-from numpy import ndarray
 
 from .._checks import check_number
 from ..metrics._rates import CELLS, Rate
-from ._binned import NegativeWeightsError, pays_to_bin, tally_binned
+from ._binned import STORED_CUTS, NegativeWeightsError, pays_to_bin, tally_binned
 from ._bounds import can_bound
 from ._choose import choose_cut, result_at
 from ._chunks import Rows
@@ -28,7 +26,6 @@ from ._uncertainty import (
 )
 
 MOST_STORED_ROWS = 100_000
-STORED_CUTS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,22 +120,12 @@ def needs_rows_error(purpose: str) -> ValueError:
     )
 
 
-def _too_coarse_to_store(tally: Tally, default: float) -> ndarray:
-    """Mark bins that span several stored cuts, or the default threshold."""
-    shares = np.diff(tally.tp) / tally.tp[-1] + np.diff(tally.fp) / tally.fp[-1]
-    return (shares > 2 / STORED_CUTS) | (
-        (tally.low < default) & (default <= tally.high)
-    )
-
-
 def count_rows_for(sample: Sample, goal: Goal, default: float) -> Tally:
     """Count at every cut that the goal may choose, or that will have to be stored."""
     if pays_to_bin(len(sample), goal.method) and can_bound(goal):
-        also_open = None
-        if len(sample) > MOST_STORED_ROWS:
-            also_open = partial(_too_coarse_to_store, default=default)
+        is_stored = len(sample) > MOST_STORED_ROWS
         with suppress(NegativeWeightsError):
-            return tally_binned(Rows.of(sample), goal, also_open)
+            return tally_binned(Rows.of(sample), goal, default if is_stored else None)
     return tally_sorted(sample).checked()
 
 

@@ -16,6 +16,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 from skthreshold import MultilabelThresholdClassifier as Multilabel
 from skthreshold import find_threshold
@@ -187,3 +188,10 @@ def test_retune_on_fresh_rows_and_in_a_search():
 def test_bad_input(y, settings, message):
     with pytest.raises(ValueError, match=message):
         Multilabel(**{"estimator": "precomputed"} | settings).fit(SCORES, y)
+
+
+def test_more_labels_than_a_byte_can_number_keep_their_order():
+    y = (np.random.default_rng(0).random((60, 130)) < 0.4).astype(np.int8)
+    model = OneVsRestClassifier(DecisionTreeClassifier(max_depth=1))
+    tuned = Multilabel(model, cv=0.3, random_state=0, method="exact").fit(y, y)
+    np.testing.assert_array_equal(tuned.predict(y), y)

@@ -45,8 +45,6 @@ def test_the_curve_is_the_metric_at_each_threshold(rows):
     best = find_threshold(y, scores, "f1", sample_weight=weights)
     assert_allclose(display.chosen_.get_xydata(), [[best.threshold, best.score]])
     default = f1_score(y, scores >= 0, sample_weight=weights)
-    # Of many rows only some cuts are kept, and the default may fall between two.
-    slack = 1e-4 if rows > 100_000 else 1e-12
     assert_allclose(display.default_.get_xydata(), [[0, default]], atol=slack)
     assert display.ruled_out_ is None
 

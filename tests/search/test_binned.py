@@ -137,6 +137,14 @@ def test_an_unreachable_bound_names_the_exact_best():
         find_threshold(Y, SCORES, at_least={"f1": 0.9})
 
 
+def test_bounds_that_clash_name_the_exact_trade_off():
+    bounds = {"at_least": {"recall": 0.9}, "at_most": {"fpr": 0.01}}
+    recall = by_sorting(Y, SCORES, "recall", at_most=bounds["at_most"])[1][0]
+    fpr = 1 - by_sorting(Y, SCORES, "specificity", at_least=bounds["at_least"])[1][0]
+    with pytest.raises(InfeasibleError, match=f"{fpr:.4g} for fpr.*{recall:.4g} for"):
+        find_threshold(Y, SCORES, **bounds)
+
+
 def test_a_memory_map_is_read_in_little_memory(tmp_path):
     y, scores = np.tile(Y, 20), np.tile(SCORES, 20)
     np.save(tmp_path / "scores.npy", scores)

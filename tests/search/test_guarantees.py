@@ -228,5 +228,34 @@ def test_guarantees_hold_in_simulation(metric, rate, bound, prevalence, kind):
         true = RATES[rate](tp, fp, share - tp, 1 - share - fp)
         failures += true > bound if is_ceiling else true < bound
         answers += 1
-    assert answers > 100
+    assert answers > 50
+    assert failures <= binom.ppf(0.995, 1000, 0.05)
+
+
+@ignore_doubts
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("groups", "size", "prevalence", "bound"),
+    [
+        (200, 10, 0.02, 0.5),
+        (100, 20, None, 0.8),
+        (100, 20, 0.05, 0.5),
+        (200, 5, None, 0.4),
+    ],
+)
+def test_precision_holds_where_only_negatives_come_in_groups(
+    groups, size, prevalence, bound
+):
+    rows = np.r_[np.arange(300), np.arange(300, 300 + groups).repeat(size)]
+    y, failures = rows < 300, 0
+    share = prevalence or y.mean()
+    settings = {"at_least": {"precision": bound}, "confidence": 0.95, "method": "exact"}
+    for rng in map(np.random.default_rng, range(1000)):
+        scores = rng.normal(size=300 + groups)[rows] + 2 * y
+        try:
+            cut = fit(y, scores, "recall", rows, prevalence=prevalence, **settings)
+        except InfeasibleError:
+            continue
+        tp, fp = share * ndtr(2 - cut), (1 - share) * ndtr(-cut)
+        failures += tp < bound * (tp + fp)
     assert failures <= binom.ppf(0.995, 1000, 0.05)

@@ -66,6 +66,11 @@ def test_a_black_box_gets_nearly_the_same_intervals():
     assert theirs.threshold == pytest.approx(ours.threshold, abs=0.2)
 
 
+def test_one_group_cannot_be_resampled():
+    with pytest.raises(ValueError, match="one group"):
+        threshold_interval(Y, SCORES, groups=np.zeros(600))
+
+
 def test_negative_weights_cannot_be_resampled():
     with pytest.raises(ValueError, match="negative weight"):
         threshold_interval(
