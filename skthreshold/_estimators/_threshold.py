@@ -192,7 +192,10 @@ class ThresholdClassifier(Wrapper):
         self.pos_label_ = classes[column : column + 1].tolist()[0]
         self.response_method_ = self._reader.method
         sample = Sample(
-            held.of(positive), held.scores, held.of(weights), held.groups(group_codes)
+            held.of(positive),
+            held.scores.copy(),
+            held.of(weights),
+            held.groups(group_codes),
         )
         self._class_totals = positives, negatives
         goal = goal.for_subsets_of(*self._class_totals)

@@ -52,7 +52,8 @@ def model_has(method: str) -> Callable[[Any], bool]:
 class HeldOut:
     """Scores from models that were not trained on the rows, and those rows' positions.
 
-    With repeated splits a row appears more than once.
+    With repeated splits a row appears more than once. Precomputed scores may be the
+    caller's own array: copy them before keeping them.
     """
 
     rows: ndarray
@@ -123,7 +124,8 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 estimator.fit(X, y)  # only looks at the frozen model
             self._keep([Member(estimator, reader.settled_for(estimator))])
             self._is_final_model = True
-            return HeldOut(rows, take_rows(self._scores(X), rows))
+            given = self._scores(X)
+            return HeldOut(rows, given if weights is None else take_rows(given, rows))
         fit_params = gather_fit_params(
             self,
             self.estimator,

@@ -103,7 +103,7 @@ def _too_coarse_to_store(tally: Tally, default: float) -> ndarray:
 
 def _first_pass(rows: Rows, goal: Goal, *, try_floor: bool) -> tuple[Grid, Histogram]:
     """Check all rows, and count them on a grid that suits them."""
-    size = min(int(3 * len(rows.arrays[0]) ** 0.5) + 2, _MOST_BINS)
+    size = min(int(4 * len(rows.arrays[0]) ** 0.5) + 2, _MOST_BINS)
     if try_floor and (guess := guess_floor(rows, goal)):
         floor, pilot = guess
         above = pilot.scores[(pilot.scores >= floor) & np.isfinite(pilot.scores)]
@@ -117,6 +117,13 @@ def _first_pass(rows: Rows, goal: Goal, *, try_floor: bool) -> tuple[Grid, Histo
     if first.weights is not None and first.weights.lightest.min() < 0:
         raise NegativeWeightsError
     return grid, first
+
+
+def _most_copied(rows: Rows) -> int:
+    """Return how many undecided rows are worth a copy that spares a pass over all."""
+    length = len(rows.arrays[0])
+    local = 0 if rows.is_lazy else min(length // 64, 12 * _COPIED_ROWS)
+    return min(max(_COPIED_ROWS, local), length // 8)
 
 
 def tally_binned(rows: Rows, goal: Goal, default: float | None = None) -> Tally:
@@ -159,7 +166,7 @@ def tally_binned(rows: Rows, goal: Goal, default: float | None = None) -> Tally:
         else:
             chosen = candidates[::-1]
             selection = Selection(grid, table[:, chosen])
-            if sizes[-1] <= min(_COPIED_ROWS, len(rows.arrays[0]) // 8):
+            if sizes[-1] <= _most_copied(rows):
                 # Settled bins never reopen, so later passes need these rows only.
                 rows = Rows.of(joined(rows.sum(selection.gather)))
             parts = max(_MOST_BINS // len(chosen), 4)

@@ -35,7 +35,7 @@ class Grid:
         with np.errstate(over="ignore"):
             position = (_ordinals(scores) if self.by_magnitude else scores) - self.start
             position *= self.scale
-        return position.clip(0, self.size - 1, out=position).astype(np.intp)
+        return position.clip(0.0, self.size - 1.0, out=position).astype(np.intp)
 
 
 def grid_for(pilot: ndarray, size: int) -> Grid:

@@ -18,7 +18,7 @@ Total = TypeVar("Total")
 
 CHUNK_ROWS = 1 << 16
 PILOT_ROWS = 512
-_ROWS_A_THREAD = 1 << 21
+_ROWS_A_THREAD = 4_000_000
 _MOST_THREADS = 4
 _MOST_CLASSES_NAMED = 100
 
@@ -110,13 +110,16 @@ def sum_over_block(
     labels: Any,
     scores: Any,
     weights: Any = None,
+    *,
+    size: int | None = None,
 ) -> Outcome:
     """Add up a function over the chunks of some arrays."""
     labels, scores = np.asanyarray(labels), np.asanyarray(scores)
     weights = None if weights is None else np.asanyarray(weights)
     outcome = Outcome()
-    for start in range(0, len(labels), CHUNK_ROWS):
-        rows = slice(start, start + CHUNK_ROWS)
+    size = size or CHUNK_ROWS
+    for start in range(0, len(labels), size):
+        rows = slice(start, start + size)
         own_weights = None if weights is None else weights[rows]
         chunk = Chunk(labels[rows], scores[rows], own_weights, classes, column)
         own = Outcome(len(chunk.labels))
@@ -183,9 +186,12 @@ class Rows:
         threads = min(len(self.arrays[0]) // _ROWS_A_THREAD, _MOST_THREADS)
         if threads < 2 or (threads := min(threads, cpu_count())) < 2:
             return sum_over_block(*settings, *self.arrays).unwrap()
+        # Threads pay only on larger chunks, where they seldom wait for the interpreter.
+        size = min(4 * CHUNK_ROWS, len(self.arrays[0]) // (24 * threads) + 1)
         with ThreadPoolExecutor(threads) as pool:
             parts = pool.map(
-                lambda b: sum_over_block(*settings, *b), self._blocks(threads)
+                lambda b: sum_over_block(*settings, *b, size=size),
+                self._blocks(threads),
             )
             return sum(parts, Outcome()).unwrap()
 

@@ -167,4 +167,8 @@ def choose_label_cuts(
         counts=np.empty(0),
         default_counts=_counts_at(samples, [default] * len(one_class)),
     )
-    return replace(cuts, counts=_counts_at(samples, cuts.thresholds().tolist()))
+    if shared is None:
+        counts = np.transpose([t.tally.counts(t.cut) for t in own.values()])
+    else:
+        counts = _counts_at(samples, cuts.thresholds().tolist())
+    return replace(cuts, counts=counts)

@@ -45,7 +45,7 @@ def test_the_curve_is_the_metric_at_each_threshold(rows):
     best = find_threshold(y, scores, "f1", sample_weight=weights)
     assert_allclose(display.chosen_.get_xydata(), [[best.threshold, best.score]])
     default = f1_score(y, scores >= 0, sample_weight=weights)
-    assert_allclose(display.default_.get_xydata(), [[0, default]], atol=slack)
+    assert_allclose(display.default_.get_xydata(), [[0, default]])
     assert display.ruled_out_ is None
 
 

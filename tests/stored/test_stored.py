@@ -67,6 +67,8 @@ def test_released_formats_open_whole(version):
         for method, values in expected[name].items():
             if method == "to_dict":
                 assert values.items() <= said[method].items()
+            elif method == "predict":
+                assert said[method] == values
             else:
                 assert said[method] == pytest.approx(values, rel=1e-9)
         assert repr(clone(estimator)) == repr(estimator)
