@@ -55,5 +55,8 @@ def summarise_weights(weights: ndarray, positive: ndarray) -> WeightSummary:
             [own.sum(), scale * np.sqrt(np.square(own / scale).sum()), low, high]
         )
     totals, norms, lightest, heaviest = np.transpose(columns)
-    are_whole = all((part == np.round(part)).all() for part in (weights[:8], weights))
-    return WeightSummary(totals, norms, lightest, heaviest, are_whole)
+    # From 2⁵³ on every float is whole, which no longer says that it is a count.
+    are_whole = heaviest.max() < 2**53 and all(
+        (part == np.round(part)).all() for part in (weights[:8], weights)
+    )
+    return WeightSummary(totals, norms, lightest, heaviest, bool(are_whole))

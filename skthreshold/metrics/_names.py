@@ -59,6 +59,11 @@ def metric_by_name(name: str, *, in_constraint: bool = False) -> Metric:
     if match := _F_BETA.fullmatch(key):
         return FBeta(float(match[1]))
     refuse_threshold_free(name)
+    if key.endswith(("_macro", "_micro", "_weighted")):
+        raise ValueError(
+            f"Unknown metric {name!r}. For many labels, name the metric alone and pass "
+            f"average=. For two classes, pass sklearn.metrics.get_scorer({key!r})."
+        )
     known = [n for n in _BY_NAME if in_constraint or n not in _FOR_CONSTRAINTS_ONLY]
     raise ValueError(
         f"Unknown {'rate or ' * in_constraint}metric {name!r}.{suggest(key, known)} "

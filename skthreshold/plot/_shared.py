@@ -29,7 +29,8 @@ def axes_or_new(ax: Any, size: tuple[float, float]) -> Any:
         from matplotlib import pyplot
     except ImportError as error:
         raise ImportError(
-            'Drawing needs matplotlib. Install it with pip install "skthreshold[plot]".'
+            "Drawing needs matplotlib. Install the extra skthreshold[plot], as with "
+            'pip install ".[plot]" in a clone, or install matplotlib itself.'
         ) from error
     return pyplot.subplots(figsize=size, layout="constrained")[1]
 

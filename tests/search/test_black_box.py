@@ -71,6 +71,7 @@ def test_the_metric_sees_the_real_labels():
         (sk.get_scorer("roc_auc"), "does not depend on the threshold"),
         (sk.get_scorer("neg_log_loss"), "does not depend on the threshold"),
         ("balanced_acuracy", "Did you mean 'balanced_accuracy'"),
+        ("f1_macro", "get_scorer"),
         ("fpr", "constraints only"),
         (metrics.FBeta, "an instance"),
         (lambda tp, fp, fn, tn: tp, "from_counts"),

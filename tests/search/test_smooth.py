@@ -75,7 +75,7 @@ def test_fractional_weights_count_by_their_effective_size():
     y, scores = binormal(np.random.default_rng(2), 300)
     cuts = {
         smooth(y, scores, sample_weight=np.full(300, w)).threshold
-        for w in (1, 1e-6, 1000.5)
+        for w in (1, 1e-6, 1000.5, 1e300)
     }
     assert len(cuts) == 1
     repeated = smooth(y, scores, sample_weight=np.full(300, 10**6))
