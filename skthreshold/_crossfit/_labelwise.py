@@ -84,7 +84,7 @@ class Labelwise(StandIn):
             return self
         model = clone(model)
         *_, classifier = parts(model)
-        varies = y.any(axis=0) & ~self.always_
+        varies = np.logical_and(y.any(axis=0), ~self.always_)
         if not varies.any():
             raise ValueError(
                 "Each label has only one class among the training rows, so there is "

@@ -66,7 +66,8 @@ class Histogram:
     weights: WeightSummary | None = None
 
     def __add__(self, other: "Histogram") -> "Histogram":
-        table = self.table + other.table
+        table = np.empty_like(self.table)
+        np.add(self.table[ROWS:], other.table[ROWS:], out=table[ROWS:])
         np.minimum(self.table[LOW], other.table[LOW], out=table[LOW])
         np.maximum(self.table[HIGH], other.table[HIGH], out=table[HIGH])
         weights = self.weights and other.weights and self.weights + other.weights

@@ -55,7 +55,7 @@ class LabelSamples:
         present = (
             self.present if self.weights is None else self.present[:, self.weights != 0]
         )
-        return present.all(axis=1) | ~present.any(axis=1)
+        return np.logical_or(present.all(axis=1), ~present.any(axis=1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,9 +51,6 @@ CASES = {
 }
 
 
-@pytest.mark.filterwarnings(
-    "ignore:X does not have valid feature names"
-)  # LightGBM 4.6
 @pytest.mark.parametrize("case", CASES)
 def test_model(case):
     make, rows = CASES[case]

@@ -10,6 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from skthreshold import ThresholdClassifier, find_threshold
+from skthreshold.scoring import am_scorer
 from tests.helpers import Spy, binormal, imbalanced
 
 RNG = np.random.default_rng(0)
@@ -33,15 +34,10 @@ def spy(request):
     [
         lambda model: model,
         lambda model: make_pipeline("passthrough", make_pipeline(model)),
-        lambda model: GridSearchCV(make_pipeline(model), {}, cv=2),
+        lambda model: GridSearchCV(make_pipeline(model), {}, cv=2, scoring=am_scorer()),
     ],
 )
 def test_weights_reach_the_model_and_the_metric(spy, wrap):
-    try:
-        wrap(spy).fit(X, Y)
-    except UserWarning:
-        pytest.skip("this scikit-learn cannot score a pipeline with routing on")
-    Spy.log = ()
     tuned = ThresholdClassifier(wrap(spy), metric="f1", method="exact")
     tuned.fit(X, Y, sample_weight=WEIGHTS)
     assert len(Spy.log) >= 6

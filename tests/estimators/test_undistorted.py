@@ -79,9 +79,6 @@ RESAMPLED = {
 }
 
 
-@pytest.mark.filterwarnings(
-    "ignore:X does not have valid feature names"
-)  # LightGBM 4.6
 @pytest.mark.parametrize("frozen", [False, True])
 @pytest.mark.parametrize("kind", WEIGHTED | RESAMPLED)
 def test_the_formula_alone_recovers_the_real_shares(kind, frozen):
@@ -93,9 +90,6 @@ def test_the_formula_alone_recovers_the_real_shares(kind, frozen):
     )
 
 
-@pytest.mark.filterwarnings(
-    "ignore:X does not have valid feature names"
-)  # LightGBM 4.6
 @pytest.mark.parametrize("kind", WEIGHTED)
 def test_sample_weights_are_part_of_the_truth(kind):
     real = UndistortedClassifier(WEIGHTED[kind](), method="analytic")

@@ -150,7 +150,9 @@ def test_an_undistorted_model_is_drawn_with_weights_as_repeated_rows():
     weights = np.arange(len(y)) % 3
     display = DistortionDisplay.from_estimator(real, X, y, sample_weight=weights)
     X, y = X.repeat(weights, axis=0), y.repeat(weights)
-    expected = calibration_curve(y, real.estimator_.predict_proba(X)[:, 1], n_bins=10)
+    expected = calibration_curve(
+        y, real.estimator_.predict_proba(X)[:, 1], n_bins=10, strategy="uniform"
+    )
     assert_allclose(display.before_.get_data(), expected[::-1])
     one_bin = DistortionDisplay.from_estimator(real, X, y, n_bins=1)
     assert_allclose(
