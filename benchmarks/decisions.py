@@ -122,10 +122,13 @@ def summary(results):
 
 
 @cached
-def higgs_scores(seed):
+def higgs_scores(seed, stratified):
     data = load("higgs")
     X, X_test, y, y_test, weights, test_weights = train_test_split(
-        data["X"], data["y"], data["weight"], train_size=0.6, random_state=seed
+        *(data["X"], data["y"], data["weight"]),
+        train_size=0.6,
+        stratify=data["y"] if stratified else None,
+        random_state=seed,
     )
     balanced = weights * (len(y) / 2 / np.bincount(y, weights))[y]
     model = LGBMClassifier(n_estimators=100, learning_rate=0.05, verbose=-1, n_jobs=1)
@@ -137,8 +140,8 @@ def higgs_scores(seed):
     return (held_out, y, weights), (refitted, y_test, test_weights)
 
 
-def higgs(seeds):
-    runs = Parallel(2)(delayed(higgs_scores)(seed) for seed in seeds)
+def higgs(seeds, stratified):
+    runs = Parallel(2)(delayed(higgs_scores)(seed, stratified) for seed in seeds)
     for method in ("exact", "smooth"):
         tuned = ThresholdClassifier("precomputed", metric=HIGGS, method=method)
         reported, reached = np.transpose(
@@ -171,12 +174,16 @@ if __name__ == "__main__":
             ["rule", "shortfall", "ratio", "cells won"],
             summary(np.reshape(results, shape)),
         )
-    # The first 20 splits were in view when the rule was chosen.
-    for seeds in (range(20), range(20, 40)):
+    # The rule was chosen with the unstratified splits in view.
+    for seeds, stratified in (
+        (range(20), True),
+        (range(20, 40), True),
+        (range(20), False),
+    ):
         header = (
-            f"Higgs, splits {seeds[0]} to {seeds[-1]}",
+            f"Higgs, {'un' * (not stratified)}stratified, {seeds[0]} to {seeds[-1]}",
             "AMS when tuning",
             "test AMS",
             "its standard deviation",
         )
-        table(header, higgs(seeds))
+        table(header, higgs(seeds, stratified))
