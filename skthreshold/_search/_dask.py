@@ -1,10 +1,10 @@
 """Dask arrays and series as rows: workers read the blocks, and send back sums."""
 
-import warnings
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from numpy import ndarray
 
 from .._checks import check_aligned
@@ -23,17 +23,55 @@ def _add_up(*outcomes: Outcome) -> Outcome:
     return sum(outcomes, Outcome())
 
 
+def _values(part: Any) -> ndarray:
+    """Convert a partition; to objects if its dtype could depend on missing entries."""
+    dtypes = part.dtypes if part.ndim == 2 else [part.dtype]
+    is_plain = all(isinstance(dtype, np.dtype) for dtype in dtypes)
+    return np.asarray(part, None if is_plain else object)
+
+
+def _frames_as_arrays(frames: dict[str, Any]) -> dict[str, Any]:
+    """Return Dask series or frames as Dask arrays of their partitions."""
+    import dask
+    import dask.array as da
+    from dask.delayed import Delayed
+    from dask.highlevelgraph import HighLevelGraph
+
+    # One graph, not optimised: a column that is optimised on its own gets its own copy
+    # of a shuffle or a merge, whose rows arrive in another order than the others'.
+    tasks: dict[Any, Any] = {}
+    for frame in frames.values():
+        tasks.update(frame.__dask_graph__())
+    layer = f"columns-{dask.base.tokenize(*frames.values())}"
+    graph = HighLevelGraph.from_collections(layer, tasks)
+    parts = {
+        name: [Delayed(key, graph, layer=layer) for key in frame.__dask_keys__()]
+        for name, frame in frames.items()
+    }
+    count = dask.delayed(len)
+    lengths = dask.delayed([list(map(count, own)) for own in parts.values()]).compute()
+    arrays = {}
+    for (name, frame), rows in zip(frames.items(), lengths, strict=True):
+        width = [len(frame.columns)] if frame.ndim == 2 else []
+        arrays[name] = da.concatenate(
+            [
+                da.from_delayed(dask.delayed(_values)(part), (n, *width), object)
+                for part, n in zip(parts[name], rows, strict=True)
+            ]
+        )
+    return arrays
+
+
 def _aligned_arrays(collections: dict[str, Any]) -> list[Any]:
     """Return Dask arrays that are split into the same blocks of whole rows."""
     import dask.array as da
 
+    frames = {n: v for n, v in collections.items() if hasattr(v, "to_dask_array")}
+    converted = _frames_as_arrays(frames) if frames else {}
     arrays = {}
     for name, values in collections.items():
-        if hasattr(values, "to_dask_array"):
-            with warnings.catch_warnings():
-                # Text and nullable columns become objects, which the checks can read.
-                warnings.filterwarnings("ignore", "Dask currently has limited support")
-                arrays[name] = values.to_dask_array(lengths=True)
+        if name in converted:
+            arrays[name] = converted[name]
         elif not is_dask(values):
             arrays[name] = da.from_array(to_array(values, name))
         elif values.shape[0] != values.shape[0]:  # NaN: the sizes are not known yet

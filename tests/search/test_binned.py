@@ -199,7 +199,7 @@ def test_dask_series_on_a_cluster(client):
     pandas, dd = pytest.importorskip("pandas"), pytest.importorskip("dask.dataframe")
     frame = pandas.DataFrame(
         {"y": np.where(Y, "fraud", "ok"), "s": SCORES, "w": 0.5 + Y}
-    )
+    )[::5]
     lazy, frame = dd.from_pandas(frame, npartitions=9), frame[frame.s > -1]
     lazy = lazy[lazy.s > -1]
     with client.as_current():
@@ -210,6 +210,25 @@ def test_dask_series_on_a_cluster(client):
         with pytest.raises(ValueError, match=r"\.compute\(\)"):
             find_threshold(lazy.s > 0, lazy.s, metrics.from_counts(np.add))
     assert found == expected
+
+
+@pytest.mark.parametrize("source", ["shuffled", "merged", "parquet", "repartitioned"])
+def test_the_columns_of_a_dask_frame_stay_paired(source, client, tmp_path):
+    pandas, dd = pytest.importorskip("pandas"), pytest.importorskip("dask.dataframe")
+    frame = pandas.DataFrame({"y": Y, "s": SCORES, "key": np.arange(len(Y)) % 50})
+    frame = frame[::10].astype({"y": "Int8"})
+    lazy = dd.from_pandas(frame, npartitions=4)
+    if source == "parquet":
+        lazy.to_parquet(tmp_path)
+        lazy = dd.read_parquet(tmp_path)
+    elif source == "merged":
+        keys = dd.from_pandas(pandas.DataFrame({"key": range(50)}), npartitions=3)
+        lazy = lazy.merge(keys, on="key", broadcast=False)
+    else:
+        lazy = lazy.shuffle("key")
+    scores = lazy.s.repartition(npartitions=3) if source == "repartitioned" else lazy.s
+    with client.as_current():
+        assert outcome(lazy.y, scores, "f1") == by_sorting(frame.y, frame.s, "f1")
 
 
 def die_once(block, flag, block_id=None):
