@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from .._checks import warn
 from ..metrics import Metric
 from ..metrics._names import metric_by_name
 from ._user_metric import UserMetric, as_user_metric
@@ -28,6 +29,7 @@ class BlackBox(Metric):
     user: UserMetric
     labels: tuple[Any, Any]
     takes_weights: bool = True
+    takes_pos_label: bool = False
     _peaks_at_corners = False
 
     @property
@@ -57,12 +59,14 @@ class BlackBox(Metric):
                 value += size * (self._on_repeated_rows(whole + np.sign(step)) - base)
         return value
 
-    def _on_cells(self, cells: ndarray, **weights: ndarray) -> float:
+    def _on_cells(self, cells: ndarray, **options: Any) -> float:
         """Call the function on rows, each given by its cell of the confusion matrix."""
         labels = np.array(self.labels)
         y_true, y_pred = labels[_IS_POSITIVE[cells]], labels[_IS_FLAGGED[cells]]
+        if self.takes_pos_label:
+            options["pos_label"] = self.labels[1]
         try:
-            return self.user(np.sort(labels), y_true, y_pred, **weights)
+            return self.user(np.sort(labels), y_true, y_pred, **options)
         except ZeroDivisionError:
             return np.nan
 
@@ -102,10 +106,21 @@ def _probe(box: BlackBox) -> BlackBox:
     return box
 
 
+def _warn_if_about_class_one(box: BlackBox) -> None:
+    """Warn if the metric keeps the usual positive label where the user chose another."""
+    if box.labels[0] == 1 and box(3, 5, 2, 11) == box(9, 5, 2, 11) != box(3, 5, 2, 19):
+        warn(
+            f"The metric {box.name} ignores the hits on class {box.labels[1]!r}, which "
+            "is the positive one here, so it seems to measure class 1. Give it the "
+            "same pos_label, or name a built-in metric such as 'f1'."
+        )
+
+
 def as_metric(metric: Any, labels: tuple[Any, Any] = (0, 1)) -> Metric:
     """Turn anything that ``metric=`` takes into a `Metric`.
 
-    A function or scorer is called with the given negative and positive label.
+    A function or scorer is called with the given negative and positive label, and a
+    function is told the latter if it asks.
     """
     if isinstance(metric, Metric):
         return metric
@@ -113,4 +128,6 @@ def as_metric(metric: Any, labels: tuple[Any, Any] = (0, 1)) -> Metric:
         return metric_by_name(metric)
     user = as_user_metric(metric)
     with user.on_trial(labels):
-        return _probe(BlackBox(user, labels))
+        box = _probe(BlackBox(user, labels, takes_pos_label=user.wants_pos_label))
+    _warn_if_about_class_one(box)
+    return box

@@ -34,18 +34,26 @@ class UserMetric:
     def name(self) -> str:
         return getattr(self.function, "__name__", "score")
 
+    @property
+    def wants_pos_label(self) -> bool:
+        """Whether the function has a `pos_label` argument that nobody has chosen."""
+        if self.is_scorer or "pos_label" in getattr(self.function, "keywords", ()):
+            return False
+        argument = inspect.signature(self.function).parameters.get("pos_label")
+        return argument is not None and argument.default in (1, None, argument.empty)
+
     def __call__(
-        self, classes: ndarray, y_true: ndarray, y_pred: ndarray, **weights: ndarray
+        self, classes: ndarray, y_true: ndarray, y_pred: ndarray, **options: Any
     ) -> float:
         with warnings.catch_warnings():
             # A rule that never predicts some class makes most metrics warn.
             warnings.simplefilter("ignore")
             if not self.is_scorer:
-                return float(self.function(y_true, y_pred, **weights))
+                return float(self.function(y_true, y_pred, **options))
             model = _Echo()
             model.classes_ = classes
             with config_context(enable_metadata_routing=False):
-                return float(self.function(model, y_pred[:, None], y_true, **weights))
+                return float(self.function(model, y_pred[:, None], y_true, **options))
 
     @contextmanager
     def on_trial(self, labels: Any) -> Iterator[None]:

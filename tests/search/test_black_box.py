@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from sklearn import config_context
@@ -59,6 +61,27 @@ def test_the_metric_sees_the_real_labels():
     assert result.threshold == find_threshold(Y, SCORES, "f1").threshold
     with pytest.raises(ValueError, match="Pass pos_label"):
         find_threshold(labels, SCORES, scorer)
+
+
+@pytest.mark.parametrize("labels", [(1, 0), (1, 2), ("ok", "fraud")])
+def test_a_function_is_told_the_positive_label(labels):
+    y = np.take(labels, Y)
+    result = find_threshold(y, SCORES, sk.f1_score, pos_label=labels[1])
+    assert result.threshold == find_threshold(Y, SCORES, "f1").threshold
+
+
+def test_a_label_that_the_function_was_given_stays():
+    specificity = partial(sk.recall_score, pos_label=0)
+    result = find_threshold(Y, SCORES, specificity, at_least={"recall": 0.9})
+    assert result.score == pytest.approx(result.tn / (result.tn + result.fp))
+
+
+@pytest.mark.parametrize(
+    "metric", [sk.get_scorer("f1"), scoring.fbeta_scorer(), plain_f1]
+)
+def test_a_metric_of_the_other_class_draws_a_warning(metric):
+    with pytest.warns(UserWarning, match="seems to measure class 1"):
+        find_threshold(1 - Y, SCORES, metric, pos_label=0)
 
 
 @pytest.mark.parametrize(
