@@ -100,6 +100,11 @@ def require_both_classes(positives: float, negatives: float, rows: str) -> None:
         )
 
 
+def has_usual_positive(classes: np.ndarray) -> bool:
+    """Whether the labels are 0/1, -1/1 or booleans, of which 1 is the positive one."""
+    return classes.tolist() in ([0, 1], [-1, 1])
+
+
 def positive_index(
     classes: np.ndarray, pos_label: Any, either_will_do: Callable[[], bool]
 ) -> int:
@@ -112,7 +117,7 @@ def positive_index(
                 "Pass one of them."
             )
         return labels.index(pos_label)
-    if labels in ([0, 1], [-1, 1]) or either_will_do():
+    if has_usual_positive(classes) or either_will_do():
         return 1
     raise ValueError(
         f"The labels are {listing(labels)}, and the result depends on which is the "

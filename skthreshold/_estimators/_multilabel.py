@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .._checks import as_groups, check_aligned, check_choice, warn
 from .._checks._label_matrix import align_labels, as_label_matrix, is_label_matrix
+from .._checks._labels import has_usual_positive
 from .._checks._messages import listing
 from .._crossfit._anatomy import needs_training
 from .._crossfit._folds import mean_of
@@ -46,6 +47,16 @@ def _rarest_label(present: ndarray) -> ndarray:
     if len(sizes) == 2 and present.shape[1] > 1 and sizes.min() < _FEWEST_IN_A_STRATUM:
         return np.zeros_like(strata)  # or they would be taken for two classes
     return strata
+
+
+def _warn_if_label_is_a_guess(classes: ndarray, goal: Goal) -> None:
+    # Not an error as elsewhere: scikit-learn's contract lets a target have any labels.
+    if not (has_usual_positive(classes) or goal.needs_no_positive_label()):
+        warn(
+            f"y has the classes {listing(classes)}, and the greater one, "
+            f"{listing(classes[1:])}, is taken for the label. To choose, pass y as "
+            "booleans, or use ThresholdClassifier with pos_label."
+        )
 
 
 def _has_probabilities(wrapper: Any) -> bool:
@@ -158,6 +169,7 @@ class MultilabelThresholdClassifier(Wrapper):
         group_codes = as_groups(groups)
         if self._is_flat:
             self._check_frozen_classes(self.classes_)
+            _warn_if_label_is_a_guess(self.classes_, goal)
         elif not needs_training(self.estimator):
             self._check_frozen_labels()
         trains = needs_training(self.estimator)

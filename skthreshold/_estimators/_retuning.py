@@ -35,22 +35,23 @@ def has_fresh_rows(X: Any, y: Any, *others: Any) -> bool:
     return X is not None
 
 
-def notes_on(goal: Goal, is_final_model: bool) -> tuple[str, ...]:
+def notes_on(goal: Goal, is_final_model: bool, is_grouped: bool) -> tuple[str, ...]:
     """Return what a reader of the report must know about the goal."""
     notes = []
     bounds = " and ".join(map(str, goal.constraints))
     if goal.prevalence is not None:
         notes.append(f"All figures are at a base rate of {goal.prevalence:g}.")
     if goal.confidence is not None:
+        proviso = " for groups of equal size" if is_grouped else ""
         kind = (
-            "exact: the scores came from the model that predicts"
+            f"exact{proviso}: the scores came from the model that predicts"
             if is_final_model
             else "approximate: the scores came from the folds' models, not from the "
             "one that predicts. Retune on fresh rows to make it firm"
         )
         notes.append(
             f"On new rows, {bounds} with confidence {goal.confidence:g}. The guarantee "
-            f"is {kind}."
+            f"is {kind}. It takes {'groups' if is_grouped else 'rows'} as independent."
         )
     elif bounds:
         notes.append(f"On the held-out rows, {bounds}; on new rows this may not hold.")

@@ -198,6 +198,7 @@ class ThresholdClassifier(Wrapper):
             held.groups(group_codes),
         )
         self._class_totals = positives, negatives
+        self._was_given_groups = groups is not None
         goal = goal.for_subsets_of(*self._class_totals)
         self._adopt(tune(sample, goal, self._reader.gives_probabilities))
         return self
@@ -238,6 +239,11 @@ class ThresholdClassifier(Wrapper):
             return self
         positive, weights = self._read_rows(X, y, sample_weight, goal)
         check_aligned(y=y, groups=groups)
+        if groups is None and self._was_given_groups and goal.confidence is not None:
+            warn(
+                "fit was given groups, but these rows have none, so the guarantee "
+                "takes each row as independent. Pass their groups."
+            )
         sample = Sample(positive, self._scores(X), weights, as_groups(groups))
         # A copy, so that the caller's arrays may change later.
         sample = sample.take(np.arange(len(sample)))
@@ -357,8 +363,9 @@ class ThresholdClassifier(Wrapper):
             Prints as a table, and as HTML in a notebook.
         """
         self._check_fitted()
-        notes = notes_on(self._tuning.goal, self._is_final_model)
-        return self._tuning.report(level, notes)
+        tuning = self._tuning
+        notes = notes_on(tuning.goal, self._is_final_model, tuning.is_grouped)
+        return tuning.report(level, notes)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the decision rule as strict JSON data, for a service in any language.

@@ -13,13 +13,13 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_choice
-from .._checks._containers import column_order, to_array
 from .._checks._messages import listing
 from .._crossfit._anatomy import is_precomputed, needs_training
 from .._crossfit._folds import Member, StandIn, fit_folds, mean_of
 from .._crossfit._readers import Reader
 from .._crossfit._splits import Split, draw_splits
 from .._crossfit._training import gather_fit_params, routing_of, take_rows
+from ._score_columns import ScoreColumns
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -84,7 +84,7 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     n_jobs: int | None
     random_state: Any
     verbose: int
-    _score_names: list[str] | None = None
+    _score_columns: ScoreColumns | None = None
 
     def _cross_fit(
         self,
@@ -107,7 +107,7 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """
         estimator = self.estimator if estimator is None else estimator
         _check_estimator(self.estimator)
-        self._score_names = None
+        self._score_columns = None
         check_choice(self.refit, "refit", (True, False))
         rows = np.arange(len(strata)) if weights is None else np.flatnonzero(weights)
         if not (hasattr(X, "__getitem__") or hasattr(X, "tocsr")):
@@ -119,7 +119,7 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                     "precomputed, so there is no training to pass them to."
                 )
             if is_precomputed(self.estimator):
-                self._score_names = _names_in_order(X, names)
+                self._score_columns = ScoreColumns.of(X, names)
             if isinstance(estimator, StandIn):
                 estimator.fit(X, y)  # only looks at the frozen model
             self._keep([Member(estimator, reader.settled_for(estimator))])
@@ -223,8 +223,8 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _scores(self, X: Any) -> ndarray:
         """Return the kept models' mean scores."""
         self._check_fitted()
-        if order := column_order(X, self._score_names):
-            X = to_array(X, "X")[:, order]
+        if self._score_columns is not None:
+            X = self._score_columns.arrange(X)
         return mean_of(self._members, lambda member: member.scores(X))
 
     def _forward_probabilities(self, X: Any) -> Any:
@@ -252,13 +252,6 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             tags.input_tags = replace(inner.input_tags)
             tags.non_deterministic = inner.non_deterministic
         return tags
-
-
-def _names_in_order(X: Any, names: ndarray | None) -> list[str] | None:
-    """Return the names by which this and later frames of scores are put in order."""
-    if hasattr(X, "columns") and column_order(X, names) is None:
-        return list(map(str, X.columns))
-    return None if names is None else list(map(str, names))
 
 
 def _check_estimator(estimator: Any) -> None:

@@ -107,7 +107,7 @@ def _probe(box: BlackBox) -> BlackBox:
 
 
 def _warn_if_about_class_one(box: BlackBox) -> None:
-    """Warn if the metric keeps the usual positive label where the user chose another."""
+    """Warn if the metric takes 1 for the positive label where that is another."""
     if box.labels[0] == 1 and box(3, 5, 2, 11) == box(9, 5, 2, 11) != box(3, 5, 2, 19):
         warn(
             f"The metric {box.name} ignores the hits on class {box.labels[1]!r}, which "

@@ -1,9 +1,13 @@
 """The one search: from counts and a goal to a cut."""
 
+from bisect import bisect_left
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 from numpy import ndarray
 
-from ._constraints import explain_infeasible
+from ._constraints import Constraint, InfeasibleError, explain_infeasible
 from ._exact import best_cut
 from ._goal import Goal
 from ._guarantees import check_guaranteeable, guaranteed
@@ -31,6 +35,26 @@ def check_attainable(goal: Goal, positive: ndarray, weights: ndarray | None) -> 
     )
 
 
+def _best_guarantee(
+    tally: Tally, goal: Goal, sample: Sample | None, constraint: Constraint
+) -> str:
+    """Name a bound, found by bisection, that these rows could guarantee instead."""
+    if goal.confidence is None:
+        return ""
+
+    def holds(percent: int) -> bool:
+        milder = replace(constraint, bound=percent / 100)
+        try:
+            safe = guaranteed(tally, milder, goal.risk, goal.prevalence, sample)
+        except InfeasibleError:
+            return False
+        return bool(safe[tally.first_cut :].any())
+
+    hardest_last = range(1, 100) if constraint.is_floor else range(99, 0, -1)
+    held = bisect_left(hardest_last, True, key=lambda percent: not holds(percent))
+    return f", and {hardest_last[held - 1] / 100:g} can be guaranteed" if held else ""
+
+
 def allowed_cuts(tally: Tally, goal: Goal, sample: Sample | None = None) -> ndarray:
     """Mark the cuts that meet the constraints; `sample` matters if it has groups."""
     allowed = np.ones(len(tally.tp), dtype=bool)
@@ -49,7 +73,10 @@ def allowed_cuts(tally: Tally, goal: Goal, sample: Sample | None = None) -> ndar
             own &= guaranteed(tally, constraint, goal.risk, goal.prevalence, sample)
     allowed = np.logical_and.reduce(met)
     if not allowed.any():
-        raise explain_infeasible(goal.constraints, values, met, goal.confidence)
+        support = partial(_best_guarantee, tally, goal, sample)
+        raise explain_infeasible(
+            goal.constraints, values, met, goal.confidence, support
+        )
     return allowed
 
 

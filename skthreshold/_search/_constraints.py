@@ -1,7 +1,7 @@
 """Bounds on rates and metrics that a cut must meet."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy import ndarray
 from .._checks import check_number
 from ..metrics import (
     AM,
+    AMS,
     MCC,
     Accuracy,
     FBeta,
@@ -68,7 +69,10 @@ class Constraint:
         return f"the {side} that is reachable is {best:.{digits}g}"
 
 
-def _range_of(metric: Metric) -> tuple[float, float]:
+def range_of(metric: Metric) -> tuple[float, float]:
+    """Return the least and the greatest value that a metric can take."""
+    if isinstance(metric, AMS):
+        return 0, math.inf
     if isinstance(metric, _FROM_ZERO_TO_ONE):
         return 0, 1
     return (
@@ -95,7 +99,7 @@ def read_constraints(at_least: Any, at_most: Any) -> tuple[Constraint, ...]:
             metric = (
                 metric_by_name(key, in_constraint=True) if isinstance(key, str) else key
             )
-            bound = check_number(bound, f"{name}[{key!r}]", *_range_of(metric))
+            bound = check_number(bound, f"{name}[{key!r}]", *range_of(metric))
             constraints.append(Constraint(metric, bound, name == "at_least"))
     return tuple(constraints)
 
@@ -105,15 +109,21 @@ def explain_infeasible(
     values: list[ndarray],
     met: list[ndarray],
     confidence: float | None,
+    support: Callable[[Constraint], str],
 ) -> InfeasibleError:
-    """Say what can be reached, given each constraint's values and where it is met."""
+    """Say what can be reached, given each constraint's values and where it is met.
+
+    `support` adds what could be guaranteed in a constraint's place.
+    """
     sure = f" with confidence {confidence:g}" if confidence else ""
     observed = " on these rows, without a margin for chance" if confidence else ""
+    ways = ", collect more rows," if confidence else ","
     for constraint, value, own in zip(constraints, values, met, strict=True):
         if not own.any():
             return InfeasibleError(
                 f"No cut has {constraint}{sure}: {constraint.reachable(value)}"
-                f"{observed}. Relax the bound, or improve the model."
+                f"{observed}{support(constraint)}. Relax the bound{ways} or improve "
+                "the model."
             )
     trade_offs = [
         f"Given {constraints[given]}, {constraint.reachable(value[met[given]])} for "
@@ -124,5 +134,5 @@ def explain_infeasible(
     ]
     return InfeasibleError(
         f"No cut has {' and '.join(map(str, constraints))} at once{sure}. "
-        + " ".join([*trade_offs, "Relax a bound, or improve the model."])
+        + " ".join([*trade_offs, f"Relax a bound{ways} or improve the model."])
     )

@@ -69,6 +69,13 @@ class Tuning:
         )
 
     @property
+    def is_grouped(self) -> bool:
+        """Whether the held-out rows came in groups."""
+        return (
+            self.was_grouped if self.sample is None else self.sample.groups is not None
+        )
+
+    @property
     def threshold(self) -> float:
         """The chosen threshold."""
         return self.tally.threshold(self.cut)

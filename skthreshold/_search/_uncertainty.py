@@ -7,6 +7,7 @@ from numpy import ndarray
 from scipy.special import ndtr, stdtrit
 
 from ._black_box import BlackBox
+from ._constraints import range_of
 from ._exact import best_cut
 from ._goal import Goal
 from ._resampling import resample_groups, resample_rows
@@ -165,10 +166,12 @@ def assess(
 
     tails = _tails(bins, cut, level)
     ends = np.quantile([exact, smooth], tails, axis=1, method="nearest")
-    low, high = _score_interval(bins, goal, cut, tails, rng) - optimism
-    expected_score = float(observed[cut] - optimism)
+    figures = np.append(_score_interval(bins, goal, cut, tails, rng), observed[cut])
+    low, high, expected_score = np.clip(
+        figures - optimism, *range_of(goal.metric)
+    ).tolist()
     return Uncertainty(
         _threshold_span(bins, np.append(ends, cut)),
-        (min(float(low), expected_score), max(float(high), expected_score)),
+        (min(low, expected_score), max(high, expected_score)),
         expected_score,
     )

@@ -64,6 +64,7 @@ def booster(objective):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*is taken for the label")
 def test_spelling_of_labels_and_weights_changes_nothing(classifier):
     flagged = classifier.fit(X, y, WEIGHTS).predict(X)
     score = classifier.score(X, y, WEIGHTS)
@@ -92,6 +93,7 @@ def test_bad_rows_are_named_and_change_nothing(classifier, method):
 
 
 @each_wrapper
+@pytest.mark.filterwarnings("ignore:.*is taken for the label")
 def test_a_broken_fold_is_named_and_changes_nothing(wrap):
     model = wrap(GaussianNB(), cv=2).fit(X, y)
     before = model.predict(X)

@@ -195,3 +195,20 @@ def test_more_labels_than_a_byte_can_number_keep_their_order():
     model = OneVsRestClassifier(DecisionTreeClassifier(max_depth=1))
     tuned = Multilabel(model, cv=0.3, random_state=0, method="exact").fit(y, y)
     np.testing.assert_array_equal(tuned.predict(y), y)
+
+
+def test_a_flat_target_of_text_says_which_class_is_the_label():
+    y = np.array(["fraud", "fraud", "ok", "ok"])
+    with pytest.warns(UserWarning, match="'ok', is taken for the label"):
+        Multilabel("precomputed").fit([1, 2, 3, 4], y)
+
+
+def test_scores_whose_columns_cannot_be_matched_draw_a_warning():
+    pandas = pytest.importorskip("pandas")
+    y = pandas.DataFrame({"a": [0, 0, 1, 1], "b": [1, 0, 1, 0]})
+    scores = y[["b", "a"]] * 0.5 + 0.2
+    tuned = Multilabel("precomputed").fit(scores, y)
+    with pytest.warns(UserWarning, match="X has no names"):
+        tuned.predict(scores.to_numpy())
+    with pytest.warns(UserWarning, match="read by position"):
+        tuned.predict(scores.add_prefix("p_"))

@@ -108,6 +108,14 @@ def test_the_report_says_how_firm_the_guarantee_is(settings, kind):
     assert "guarantee is exact" in str(tuned.retune(X, Y).report())
 
 
+def test_the_guarantee_names_what_it_takes_as_independent():
+    tuned = ThresholdClassifier("precomputed", **GUARANTEE)
+    report = str(tuned.fit(X, Y, groups=np.arange(600) // 2).report())
+    assert "exact for groups of equal size" in report
+    with pytest.warns(UserWarning, match="fit was given groups"):
+        assert "takes rows as independent" in str(tuned.retune(X, Y).report())
+
+
 @ignore_doubts
 @pytest.mark.parametrize("metric", ["f1", metrics.Cost(fp=1), metrics.Cost(fn=1)])
 def test_the_json_is_strict_and_reproduces_the_decisions(metric):

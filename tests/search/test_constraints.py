@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -115,3 +117,17 @@ def test_bad_settings(settings, message):
 def test_a_one_sided_setting_needs_the_positive_label(setting):
     with pytest.raises(ValueError, match="Pass pos_label"):
         find_threshold(["a", "b"], [1, 2], "accuracy", **setting)
+
+
+def test_a_guarantee_out_of_reach_names_one_within_it():
+    y, scores = binormal(np.random.default_rng(0), 600, share=0.2)
+
+    def search(bound):
+        return find_threshold(y, scores, at_least={"precision": bound}, confidence=0.95)
+
+    with pytest.raises(InfeasibleError, match="can be guaranteed") as raised:
+        search(0.95)
+    offered = float(re.search(r"and (\S+) can be", str(raised.value))[1])
+    assert search(offered).tp > 0
+    with pytest.raises(InfeasibleError):
+        search(offered + 0.01)

@@ -9,7 +9,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
 
 from skthreshold import ThresholdClassifier, find_threshold, threshold_interval
-from tests.helpers import RATES, Spy, binormal, counts_in, counts_of, imbalanced
+from tests.helpers import (
+    RATES,
+    Spy,
+    binormal,
+    counts_in,
+    counts_of,
+    ignore_doubts,
+    imbalanced,
+)
 
 Y, SCORES = binormal(np.random.default_rng(0), 600)
 
@@ -138,3 +146,11 @@ def test_coverage_and_bias_in_simulation(positives, copies):
     assert 0.9 <= score <= 0.99
     assert threshold >= 0.9
     assert abs(bias) <= exact_bias / 2
+
+
+@ignore_doubts
+@pytest.mark.parametrize("seed", range(5))
+def test_the_expected_metric_stays_within_its_range(seed):
+    y, scores = np.arange(400) < 4, np.random.default_rng(seed).normal(size=400)
+    low, high = threshold_interval(y, scores, "f1", method="exact").score
+    assert 0 <= low < high <= 1
