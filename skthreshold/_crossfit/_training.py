@@ -9,6 +9,7 @@ import numpy as np
 from numpy import ndarray
 from scipy import sparse
 from sklearn import get_config
+from sklearn.feature_selection import RFECV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
@@ -82,6 +83,19 @@ def weight_keyword(estimator: Any, *, routed: bool = False) -> str | None:
     return "sample_weight"
 
 
+def weights_reaching(estimator: Any, params: dict[str, Any]) -> Any:
+    """Return the entry of `params` that weighs the final classifier's rows, if any."""
+    if not get_config()["enable_metadata_routing"]:
+        return params.get(weight_keyword(estimator) or "sample_weight")
+    *_, classifier = parts(estimator)
+    routing = get_routing_for_object(classifier)
+    if isinstance(routing, MetadataRouter):
+        request: Any = bool(routing.consumes("fit", ["sample_weight"]))
+    else:
+        request = routing.fit.requests.get("sample_weight")  # or an alias, or False
+    return params.get("sample_weight" if request is True else request)
+
+
 def _require_weight_keyword(estimator: Any, routed: bool) -> str:
     *steps, classifier = parts(estimator)
     if any(hasattr(step, "fit_resample") for step in steps):
@@ -96,6 +110,10 @@ def _require_weight_keyword(estimator: Any, routed: bool) -> str:
     )
 
 
+def _passes_groups_to_cv(estimator: Any) -> bool:
+    return is_search(estimator) or isinstance(estimator, RFECV)
+
+
 def _groups_keyword(estimator: Any, *, routed: bool) -> str | None:
     """Return the argument of ``fit`` for groups, if the model splits by them."""
     if routed:
@@ -104,7 +122,7 @@ def _groups_keyword(estimator: Any, *, routed: bool) -> str | None:
         name, last = estimator.steps[-1]
         inner = _groups_keyword(last, routed=False)
         return inner and f"{name}__{inner}"
-    elif is_search(estimator) and hasattr(estimator.cv, "split"):
+    elif _passes_groups_to_cv(estimator) and hasattr(estimator.cv, "split"):
         splits = get_routing_for_object(estimator.cv).consumes("split", ["groups"])
     else:
         splits = is_from(estimator, "skthreshold") and hasattr(estimator, "cv")
@@ -153,7 +171,7 @@ def gather_fit_params(
     if train_weight != "balanced":
         return FitParams(params, rows)
     names = tuple(name for name, value in params.items() if value is weights)
-    if not names:
+    if weights_reaching(estimator, params) is not weights:
         raise ValueError(
             'train_weight="balanced" needs the model to request weights: call '
             "set_fit_request(sample_weight=True) on it."

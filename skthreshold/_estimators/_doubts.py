@@ -3,6 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
+from .._checks._messages import listing, warn
 from .._search._doubts import warn_if_uninformative
 from .._search._sample import Sample
 from .._search._tally import tally_sorted
@@ -34,3 +35,22 @@ def warn_if_columns_uninformative(
         counted = None if weights is None else weights[rows]
         sample = Sample(present[:, best], scores[:, best], counted)
         warn_if_uninformative(tally_sorted(sample))
+
+
+def warn_if_still_inflated(
+    probabilities: ndarray, codes: ndarray, weights: ndarray | None, classes: ndarray
+) -> None:
+    """Warn if a formula alone expects far more of some class than there is."""
+    expected = np.average(probabilities, axis=0, weights=weights)
+    shares = np.bincount(codes, weights)
+    shares = shares / shares.sum()
+    # Twice the share, and three standard errors beyond it.
+    limits = shares * np.maximum(2, 1 + 3 / np.sqrt(np.bincount(codes)))
+    if (expected > limits).any():
+        worst = int((expected / limits).argmax())
+        warn(
+            f"The probabilities of class {listing(classes[[worst]])} average "
+            f"{expected[worst]:.3g}, but its share of the rows is {shares[worst]:.3g}, "
+            "so the formula has not undone the model's distortion. Check loss and "
+            'pos_weight in UndistortedClassifier, or use its method="fitted".'
+        )

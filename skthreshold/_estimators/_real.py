@@ -7,16 +7,16 @@ from numpy import ndarray
 from scipy.special import expit
 
 from .._calibration._corrections import fit_beta_correction, fit_softmax_correction
-from .._calibration._distortion import read_loss
 from .._calibration._formula import Formula, FormulaReader
+from .._calibration._training_loss import has_margins_only, read_loss
 from .._checks import check_choice, check_number
-from .._crossfit._anatomy import is_precomputed, needs_training
+from .._crossfit._anatomy import is_precomputed
 from .._search._doubts import warn_if_uninformative
 from .._search._sample import Sample
 from .._search._tally import tally_sorted
 from ..losses import Logistic
 from ..losses._names import as_loss
-from ._doubts import warn_if_columns_uninformative
+from ._doubts import warn_if_columns_uninformative, warn_if_still_inflated
 from ._targets import class_totals
 from ._wrapper import HeldOut, Wrapper
 
@@ -74,6 +74,8 @@ class RealProbabilityWrapper(Wrapper):
         self.classes_ = classes
         self._correction: Any = None
         if analytic:
+            probabilities = as_probabilities(self._real_logs(X))
+            warn_if_still_inflated(probabilities, codes, weights, classes)
             return held
         if len(classes) == 2:
             sample = Sample(held.of(codes) == 1, held.scores, held.of(weights))
@@ -107,12 +109,9 @@ class RealProbabilityWrapper(Wrapper):
                 'class weights are undone: use loss="auto".'
             )
         totals = class_totals(codes, weights, classes)
-        trained = {"balanced": np.ones(len(classes)), None: np.bincount(codes)}
-        inflation = np.ones(len(classes))
-        if needs_training(self.estimator):
-            inflation = trained.get(self.train_weight, totals) / totals
+        counts = np.bincount(codes, None if weights is None else weights != 0)
         factors = _factors(pos_weight, classes)
-        return Formula(self.estimator, classes, named, factors, inflation)
+        return Formula(self.estimator, classes, named, factors, totals / counts)
 
 
 def _is_auto(setting: Any) -> bool:
@@ -137,9 +136,16 @@ def _formula_stands_alone(
     """Return whether no correction is learned; raise if the formula cannot do alone."""
     scarce = too_few_to_correct(codes, weights)
     loss = formula.loss or read_loss(formula.estimator)
-    invertible = loss is not None and loss.invertible
+    # A loss's link is for two classes: the margins of more have no known scale.
+    is_readable = len(formula.classes) == 2 or not has_margins_only(formula.estimator)
+    invertible = is_readable and loss is not None and loss.invertible
     if not (method == "analytic" or (method == "auto" and scarce and invertible)):
         return False
+    if not is_readable:
+        raise ValueError(
+            "The model has no predict_proba, and no formula turns the margins of three "
+            'or more classes into probabilities. Use method="fitted".'
+        )
     if loss is None:
         raise ValueError(
             "The model's training loss is unknown, so no formula undoes "

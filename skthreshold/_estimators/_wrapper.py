@@ -121,7 +121,7 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             if is_precomputed(self.estimator):
                 self._score_columns = ScoreColumns.of(X, names)
             if isinstance(estimator, StandIn):
-                estimator.fit(X, y)  # only looks at the frozen model
+                estimator.fit(X, y, sample_weight=weights)  # only looks at the model
             self._keep([Member(estimator, reader.settled_for(estimator))])
             self._is_final_model = True
             given = self._scores(X)

@@ -3,7 +3,9 @@ import sys
 import numpy as np
 import pytest
 from sklearn import config_context
+from sklearn.datasets import make_classification
 from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.feature_selection import RFECV
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.neighbors import KNeighborsClassifier
@@ -129,3 +131,10 @@ def test_progress(capsys, monkeypatch, hide_tqdm):
     assert capsys.readouterr() == ("", "")
     ThresholdClassifier(Spy(), verbose=1).fit(X, Y)
     assert "6/6" in capsys.readouterr().err
+
+
+def test_groups_reach_a_feature_elimination_that_splits_by_them():
+    X, y = make_classification(120, n_features=4, random_state=0)
+    selector = RFECV(LogisticRegression(), cv=GroupKFold(2))
+    tuned = ThresholdClassifier(selector, cv=2).fit(X, y, groups=np.arange(120) // 4)
+    assert tuned.score(X, y) > 0.8

@@ -1,11 +1,21 @@
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn import config_context
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    BaggingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    StackingClassifier,
+    VotingClassifier,
+)
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, KFold
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.naive_bayes import BernoulliNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -37,10 +47,16 @@ def resampled(module, name, model=None, **settings):
     return make(StandardScaler(), sampler, model or LogisticRegression())
 
 
+def ensemble(name, **settings):
+    kind = getattr(pytest.importorskip("imblearn.ensemble"), name)
+    return kind(n_estimators=20, random_state=0, **settings)
+
+
 # Two cells with exactly 10% and 40% positives, which every model can learn.
 CELLS = np.repeat([0.0, 1.0], 1000)[:, None]
 LABELS = np.r_[np.arange(1000) % 10 < 1, np.arange(1000) % 10 < 4].astype(int)
 BALANCED = {"class_weight": "balanced"}
+HEAVY = LogisticRegression(C=100, class_weight={0: 1, 1: 5})
 WEIGHTED = {
     "dict": lambda: LogisticRegression(class_weight={0: 0.5, 1: 4}),
     "balanced": lambda: LogisticRegression(**BALANCED),
@@ -63,8 +79,23 @@ WEIGHTED = {
     "xgboost": lambda: xgboost(scale_pos_weight=6),
     "lightgbm focal": lambda: lightgbm(objective=losses.Focal().objective(5)),
     "xgboost squared": lambda: xgboost(objective=losses.Squared().objective(5)),
+    "lightgbm alias": lambda: lightgbm(unbalance="+"),
+    "lightgbm bagging": lambda: lightgbm(neg_bagging_fraction=0.5, subsample_freq=1),
+    "lightgbm ignores": lambda: lightgbm(
+        objective="multiclass", num_class=2, scale_pos_weight=5
+    ),
+    "xgboost margins": lambda: xgboost(objective="binary:logitraw", scale_pos_weight=6),
+    "priors": lambda: BernoulliNB(class_prior=[0.3, 0.7]),
+    "bagging": lambda: BaggingClassifier(HEAVY, random_state=0),
+    "voting": lambda: VotingClassifier([("a", HEAVY), ("b", HEAVY)], voting="soft"),
+    "stacking": lambda: StackingClassifier(
+        [("a", BernoulliNB())], HEAVY, cv=KFold(shuffle=True, random_state=0)
+    ),
+    "tuned": lambda: st.ThresholdClassifier(
+        LogisticRegression(), train_weight="balanced"
+    ),
 }
-RESAMPLED = {
+TAKE_NO_WEIGHTS = {
     "under": lambda: resampled("under_sampling", "RandomUnderSampler", random_state=0),
     "over": lambda: resampled(
         "over_sampling",
@@ -73,16 +104,19 @@ RESAMPLED = {
         sampling_strategy=0.6,
         random_state=0,
     ),
-    "ensemble": lambda: pytest.importorskip(
-        "imblearn.ensemble"
-    ).BalancedRandomForestClassifier(20, random_state=0),
+    "ensemble": lambda: ensemble("BalancedRandomForestClassifier"),
+    "weighted ensemble": lambda: ensemble("BalancedRandomForestClassifier", **BALANCED),
+    "bagged samples": lambda: ensemble("BalancedBaggingClassifier", estimator=HEAVY),
+    "easy": lambda: ensemble("EasyEnsembleClassifier", estimator=HEAVY),
+    "fixed threshold": lambda: FixedThresholdClassifier(HEAVY),
+    "one against rest": lambda: OneVsRestClassifier(TAKE_NO_WEIGHTS["under"]()),
 }
 
 
 @pytest.mark.parametrize("frozen", [False, True])
-@pytest.mark.parametrize("kind", WEIGHTED | RESAMPLED)
+@pytest.mark.parametrize("kind", WEIGHTED | TAKE_NO_WEIGHTS)
 def test_the_formula_alone_recovers_the_real_shares(kind, frozen):
-    model = (WEIGHTED | RESAMPLED)[kind]()
+    model = (WEIGHTED | TAKE_NO_WEIGHTS)[kind]()
     model = FrozenEstimator(model.fit(CELLS, LABELS)) if frozen else model
     real = UndistortedClassifier(model, method="analytic").fit(CELLS, LABELS)
     assert real.predict_proba(CELLS[[0, -1]])[:, 1] == pytest.approx(
@@ -90,10 +124,14 @@ def test_the_formula_alone_recovers_the_real_shares(kind, frozen):
     )
 
 
+@pytest.mark.parametrize("frozen", [False, True])
 @pytest.mark.parametrize("kind", WEIGHTED)
-def test_sample_weights_are_part_of_the_truth(kind):
-    real = UndistortedClassifier(WEIGHTED[kind](), method="analytic")
-    real.fit(CELLS, LABELS, sample_weight=3.0 - 2 * LABELS)
+def test_sample_weights_are_part_of_the_truth(kind, frozen):
+    model, weights = WEIGHTED[kind](), 3.0 - 2 * LABELS
+    real = UndistortedClassifier(model, method="analytic").fit(CELLS, LABELS, weights)
+    if frozen:
+        real.set_params(estimator=FrozenEstimator(real.estimator_))
+        real.fit(CELLS, LABELS, weights)
     expected = [1 / 28, 4 / 22]
     assert real.predict_proba(CELLS[[0, -1]])[:, 1] == pytest.approx(
         expected, abs=0.015
@@ -106,6 +144,34 @@ def test_training_weights_that_differ_are_undone(train_weight, factor):
     assert real.fit(CELLS, LABELS, 3.0 - 2 * LABELS).pos_weight_ == pytest.approx(
         factor
     )
+
+
+def test_weights_that_the_classifier_declines_are_made_up_for():
+    with config_context(enable_metadata_routing=True):
+        model = make_pipeline(
+            StandardScaler().set_fit_request(sample_weight=True),
+            LogisticRegression().set_fit_request(sample_weight=False),
+        )
+        real = UndistortedClassifier(model).fit(CELLS, LABELS, 3.0 - 2 * LABELS)
+        assert real.pos_weight_ == pytest.approx(3)
+        with pytest.raises(ValueError, match="request weights"):
+            real.set_params(train_weight="balanced").fit(CELLS, LABELS)
+
+
+@pytest.mark.parametrize("labels", [(1, 2), (-1, 1), ("fraud", "ok")])
+@pytest.mark.parametrize("kind", ["histogram", "bagging"])
+def test_models_that_number_the_classes_themselves(kind, labels):
+    model = HistGradientBoostingClassifier(class_weight={1: 5})
+    real = UndistortedClassifier(
+        model if kind == "histogram" else WEIGHTED[kind](), method="analytic"
+    ).fit(CELLS, np.take(labels, LABELS))
+    assert real.predict_proba([[0], [1]])[:, 1] == pytest.approx([0.1, 0.4], abs=0.02)
+
+
+def test_a_distortion_that_the_formula_misses_draws_a_warning():
+    X, y, _ = world(1000)
+    with pytest.warns(UserWarning, match="has not undone the model's distortion"):
+        UndistortedClassifier(AdaBoostClassifier(), method="analytic").fit(X, y)
 
 
 @pytest.mark.parametrize("kind", ["linear", "trees"])
@@ -140,7 +206,7 @@ def test_the_correction_repairs_an_overfitted_model():
     ("positives", "method", "fits"), [(9, "analytic", 1), (10, "fitted", 6)]
 )
 def test_few_rows_get_the_formula_alone(positives, method, fits):
-    x, y = np.linspace(3, -3, 50)[:, None], np.arange(50) < positives
+    x, y = np.linspace(2, -5, 50)[:, None], np.arange(50) < positives
     real = UndistortedClassifier(Spy(), loss="logistic", pos_weight=2).fit(x, y)
     assert (real.method_, len(Spy.log), real.pos_weight_) == (method, fits, 2)
     assert isinstance(real.estimator_, Spy)
@@ -156,6 +222,16 @@ def test_three_classes(method):
     real.fit(X, np.array(["a", "b", "c"])[y])
     assert np.abs(real.predict_proba(X) - p).mean() < 0.01
     assert real.pos_weight_ == pytest.approx(np.bincount(y)[0] / np.bincount(y))
+
+
+def test_the_margins_of_many_classes_are_always_corrected():
+    X, y, _ = world(600)
+    y[:5] = 2
+    real = UndistortedClassifier(RidgeClassifier()).fit(X, y)
+    shares = real.predict_proba(X).mean(axis=0)
+    assert shares == pytest.approx(np.bincount(y) / 600, abs=0.01)
+    with pytest.raises(ValueError, match="margins of three or more classes"):
+        real.set_params(method="analytic").fit(X, y)
 
 
 def test_a_threshold_on_top_is_a_real_probability():
