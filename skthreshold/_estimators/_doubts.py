@@ -1,5 +1,7 @@
 """Warnings about scores with a column for each of many labels or classes."""
 
+from typing import Any
+
 import numpy as np
 from numpy import ndarray
 
@@ -19,14 +21,14 @@ def warn_if_columns_uninformative(
     Only the most balanced column is judged: cross-fitting alone can make a rare one
     look backwards.
     """
-    rows = np.arange(0, len(truth), max(1, len(truth) // _ENOUGH_ROWS))
+    rows: Any = slice(None, None, max(1, len(truth) // _ENOUGH_ROWS))
     if weights is not None:
-        rows = rows[weights[rows] > 0]
+        rows = np.arange(len(truth))[rows][weights[rows] > 0]
     present, scores = truth[rows], scores[rows]
     if present.ndim == 1:
         present = present[:, None] == np.arange(scores.shape[1])
     positives = present.sum(axis=0)
-    evidence = np.minimum(positives, len(rows) - positives)
+    evidence = np.minimum(positives, len(present) - positives)
     varies = (scores != scores[:1]).any(axis=0)
     if varies.any():
         evidence *= varies

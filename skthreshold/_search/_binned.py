@@ -58,7 +58,7 @@ def pays_to_bin(rows: int, method: Any) -> bool:
 
 def _as_tally(table: ndarray, first: Histogram) -> Tally:
     descending = table[:, ::-1]
-    high, low = descending[[HIGH, LOW]].astype(first.dtype)
+    low, high = descending[:ROWS].astype(first.dtype)
     if first.weights is None:
         counts = np.zeros((2, table.shape[1] + 1))
         descending[POSITIVES:].cumsum(axis=1, out=counts[:, 1:])
@@ -172,9 +172,10 @@ def tally_binned(rows: Rows, goal: Goal, default: float | None = None) -> Tally:
             parts = max(_MOST_BINS // len(chosen), 4)
             fresh = rows.sum(partial(selection.split, parts)).occupied()
 
-        is_open = np.append(np.delete(is_open, chosen), np.ones(fresh.shape[1], bool))
-        table = np.concatenate([np.delete(table, chosen, axis=1), fresh], axis=1)
-        order = table[LOW].argsort(kind="stable")
+        is_open = np.concatenate([is_open, np.ones(fresh.shape[1], bool)])
+        table = np.concatenate([table, fresh], axis=1)
+        table[LOW, chosen] = np.nan  # sorts last, where the replaced bins are cut off
+        order = table[LOW].argsort(kind="stable")[: -len(chosen)]
         table, is_open = table.take(order, axis=1), is_open[order]
         tally = _as_tally(table, first)
     return tally

@@ -1,38 +1,46 @@
-"""A shortcut for the first pass: low scores are only added up, as one bin.
+"""A shortcut: low scores are only added up, as one bin.
 
-With rare positives most rows lie far below the best cut. A pilot sample guesses a floor
-under which no cut can win; the full counts then prove the guess, or the pass is redone.
+With rare positives most rows lie far below the best cut. A floor is guessed under which
+no cut can win; the full counts then prove the guess, or the work is redone without it.
 """
 
 import numpy as np
 
 from ._bins import Grid, Histogram, count_sample
+from ._bounds import is_hopeless_below
 from ._chunks import Chunk, Rows
+from ._exact import best_cut
 from ._goal import Goal
 from ._sample import Sample
-from ._tally import tally_sorted
+from ._tally import Tally, tally_sorted
 
 FEWEST_FLOORED_ROWS = 500_000
-_PILOT_ROWS = 4096
+_SMALLEST_PILOT, _LARGEST_PILOT = 4096, 20_000
 _FEWEST_OF_A_CLASS = 30
-# The pilot must rule the floor out even if it has overcounted false alarms this much.
-_SAFETY = 1.3
+# The pilot must rule the floor out even if it has overcounted false alarms by this many
+# relative standard errors of its rarer class.
+_SAFETY = 4
+_TRIED_FLOORS = 32
+
+
+def _is_plain(goal: Goal) -> bool:
+    return goal.method == "exact" and not goal.constraints
 
 
 def guess_floor(rows: Rows, goal: Goal) -> tuple[float, Sample] | None:
     """Return a floor and the pilot that suggests it, if a floor would pay."""
     may_fall = goal.takes_negative_weights and len(rows.arrays) == 3
-    is_plain = goal.method == "exact" and not (goal.constraints or may_fall)
+    is_plain = _is_plain(goal) and not may_fall
     if rows.is_lazy or len(rows.arrays[0]) < FEWEST_FLOORED_ROWS or not is_plain:
         return None
-    sample = rows.try_sample(_PILOT_ROWS)
-    if (
-        sample is None
-        or np.bincount(sample.positive, minlength=2).min() < _FEWEST_OF_A_CLASS
-    ):
+    size = len(rows.arrays[0]) // 500
+    sample = rows.try_sample(min(max(size, _SMALLEST_PILOT), _LARGEST_PILOT))
+    rarer = 0 if sample is None else np.bincount(sample.positive, minlength=2).min()
+    if sample is None or rarer < _FEWEST_OF_A_CLASS:
         return None
     pilot = tally_sorted(sample)
-    hits, alarms = np.full_like(pilot.tp, pilot.tp[-1]), pilot.fp / _SAFETY
+    hits = np.full_like(pilot.tp, pilot.tp[-1])
+    alarms = pilot.fp / (1 + _SAFETY / np.sqrt(rarer))
     bound = goal.value(hits, alarms, 0 * hits, pilot.fp[-1] - alarms)
     hopeless = bound < np.fmax.reduce(goal.value(*pilot.counts()))
     cut = max(int(hopeless.argmax()), 2 * _FEWEST_OF_A_CLASS)
@@ -46,18 +54,56 @@ def guess_floor(rows: Rows, goal: Goal) -> tuple[float, Sample] | None:
 def count_above(grid: Grid, floor: float, chunk: Chunk) -> Histogram:
     """Check a chunk and count it, with the rows under the floor in a first bin."""
     sample = chunk.check(signed=False)
-    is_above = sample.scores >= floor
-    upper = sample.take(is_above.nonzero()[0])
+    upper_rows = (sample.scores >= floor).nonzero()[0]
+    upper = sample.take(upper_rows)
     above = count_sample(grid, upper)
     rows = len(sample) - len(upper)
     if sample.weights is None:
         positives = np.count_nonzero(sample.positive) - np.count_nonzero(upper.positive)
         totals = [positives, rows - positives]
     else:
-        lower, positive = sample.weights * ~is_above, sample.positive.nonzero()[0]
+        lower, positive = sample.weights.copy(), sample.positive.nonzero()[0]
+        lower[upper_rows] = 0
         positives = lower.take(positive).sum()
         lower[positive] = 0
         totals = [positives, lower.sum()]
     # The bin's true extremes are never needed, because no cut beside it is accepted.
     bottom = np.array([-np.inf, floor, rows, *totals])
     return Histogram(np.column_stack([bottom, above.table]), above.dtype)
+
+
+def tally_top(sample: Sample, goal: Goal) -> Tally | None:
+    """Sort only the rows above a floor; None where no floor is proved or would pay.
+
+    For a sample too small to repay a pilot. One good cut shows how many false alarms
+    rule a cut out, even if it caught every positive.
+    """
+    scores, hits = sample.scores, sample.scores[sample.positive]
+    positives, negatives = len(hits), len(sample) - len(hits)
+    if sample.weights is not None or not (
+        _is_plain(goal) and 0 < positives < negatives
+    ):
+        return None
+    trial = np.partition(hits, positives // 2)[positives // 2]
+    caught = np.count_nonzero(hits >= trial)
+    tp = np.append(caught, np.full(_TRIED_FLOORS, positives))
+    fp = np.arange(_TRIED_FLOORS + 1) * (negatives // (2 * _TRIED_FLOORS))
+    fp[0] = np.count_nonzero(scores >= trial) - caught
+    values = goal.value(tp, fp, positives - tp, negatives - fp)
+    if not (hopeless := values < values[0]).any():
+        return None
+    place = negatives - fp[hopeless.argmax()]
+    floor = np.partition(scores, place - 1)[place - 1]
+    top = tally_sorted(sample.take((scores >= floor).nonzero()[0]))
+    if top.tp[-1] + top.fp[-1] == len(sample):
+        return None
+    # The last bin's true extremes are never needed: no cut beside it is accepted.
+    tally = Tally(
+        np.append(top.high, floor),
+        np.append(top.low, scores.dtype.type(-np.inf)),
+        np.append(top.tp, positives),
+        np.append(top.fp, negatives),
+    )
+    allowed = np.arange(len(tally.tp)) >= tally.first_cut
+    tally = tally.keep(np.array([best_cut(tally, goal, allowed), -2]))
+    return tally if is_hopeless_below(tally, goal) else None

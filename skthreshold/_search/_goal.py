@@ -93,6 +93,8 @@ class Goal:
 
     def for_subsets_of(self, positives: float, negatives: float) -> "Goal":
         """Fix the class totals to which AMS rescales a fold or a test set."""
+        if not any(isinstance(metric, AMS) for metric in self.metrics):
+            return self
         positives, negatives, _, _ = self.rescale(positives, negatives, 0.0, 0.0)
 
         def fix(metric: Metric) -> Metric:

@@ -11,6 +11,7 @@ from ._binned import STORED_CUTS, NegativeWeightsError, pays_to_bin, tally_binne
 from ._bounds import can_bound
 from ._choose import choose_cut, result_at
 from ._chunks import Rows
+from ._floor import tally_top
 from ._goal import Goal
 from ._report import Rates, Report
 from ._results import ThresholdResult
@@ -131,6 +132,8 @@ def count_rows_for(sample: Sample, goal: Goal, default: float) -> Tally:
     """Count at every cut that the goal may choose, or that will have to be stored."""
     if pays_to_bin(len(sample), goal.method) and can_bound(goal):
         is_stored = len(sample) > MOST_STORED_ROWS
+        if not is_stored and (tally := tally_top(sample, goal)):
+            return tally
         with suppress(NegativeWeightsError):
             return tally_binned(Rows.of(sample), goal, default if is_stored else None)
     return tally_sorted(sample).checked()

@@ -9,7 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from skthreshold import InfeasibleError, find_threshold, metrics
+from skthreshold import (
+    InfeasibleError,
+    MultilabelThresholdClassifier,
+    find_threshold,
+    metrics,
+)
 from skthreshold._search import _binned, _chunks, _floor
 from tests.helpers import METRICS, binormal, counts_in, ignore_doubts
 
@@ -87,6 +92,23 @@ def test_small_bins_and_chunks_give_the_sorted_answer(problem):
         patch.setattr(_binned, "_GATHERED_ROWS", 100)
         patch.setattr(_binned, "_MOST_KEPT_BINS", 600)
         assert outcome(*rows, **more) == by_sorting(*rows, **more)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_labels_whose_top_rows_alone_are_sorted(shape):
+    rng = np.random.default_rng(0)
+    labels = [binormal(rng, 11_000, share=0.03, distance=d) for d in (0, 2, 3, 9)]
+    present, scores = np.transpose(labels, (1, 2, 0))
+    scores = np.column_stack([SHAPES[shape](column) for column in scores.T])
+    for metric in [*METRICS, WITH_POLE]:
+        tuned = MultilabelThresholdClassifier(
+            "precomputed", metric=metric, method="exact"
+        )
+        expected = [
+            by_sorting(*label, metric)[0]
+            for label in zip(present.T, scores.T, strict=True)
+        ]
+        assert tuned.fit(scores, present).best_thresholds_.tolist() == expected
 
 
 Y, SCORES = binormal(np.random.default_rng(0), 150_000, share=0.05)
