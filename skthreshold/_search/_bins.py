@@ -37,6 +37,11 @@ class Grid:
             position *= self.scale
         return position.clip(0.0, self.size - 1.0, out=position).astype(np.intp)
 
+    def starting_at(self, score: float) -> "Grid":
+        """Return the grid moved so that its first bin holds all scores up to this."""
+        start = _ordinals(np.array([score]))[0] if self.by_magnitude else score
+        return replace(self, start=float(start))
+
 
 def grid_for(pilot: ndarray, size: int) -> Grid:
     """Return the grid that spreads a sorted sample best, its extremes aside."""

@@ -6,7 +6,7 @@ no cut can win; the full counts then prove the guess, or the work is redone with
 
 import numpy as np
 
-from ._bins import Grid, Histogram, count_sample
+from ._bins import HIGH, LOW, ROWS, Grid, Histogram, count_sample
 from ._bounds import is_hopeless_below
 from ._chunks import Chunk, Rows
 from ._exact import best_cut
@@ -52,24 +52,27 @@ def guess_floor(rows: Rows, goal: Goal) -> tuple[float, Sample] | None:
 
 
 def count_above(grid: Grid, floor: float, chunk: Chunk) -> Histogram:
-    """Check a chunk and count it, with the rows under the floor in a first bin."""
+    """Check a chunk and count it on a grid whose first bin reaches up to the floor."""
     sample = chunk.check(signed=False)
-    upper_rows = (sample.scores >= floor).nonzero()[0]
-    upper = sample.take(upper_rows)
-    above = count_sample(grid, upper)
-    rows = len(sample) - len(upper)
+    is_binned = sample.scores >= floor
+    if sample.weights is not None:
+        # Binning the few low positives is quicker than picking them out for a sum.
+        is_binned |= sample.positive
+    binned_rows = is_binned.nonzero()[0]
+    binned = sample.take(binned_rows)
+    counted = count_sample(grid, binned)
+    rows = len(sample) - len(binned)
+    bottom = counted.table[:, 0]
     if sample.weights is None:
-        positives = np.count_nonzero(sample.positive) - np.count_nonzero(upper.positive)
-        totals = [positives, rows - positives]
+        hits = np.count_nonzero(sample.positive) - np.count_nonzero(binned.positive)
+        bottom[ROWS:] += rows, hits, rows - hits
     else:
-        lower, positive = sample.weights.copy(), sample.positive.nonzero()[0]
-        lower[upper_rows] = 0
-        positives = lower.take(positive).sum()
-        lower[positive] = 0
-        totals = [positives, lower.sum()]
+        others = sample.weights.copy()
+        others[binned_rows] = 0
+        bottom[ROWS:] += rows, 0, others.sum()
     # The bin's true extremes are never needed, because no cut beside it is accepted.
-    bottom = np.array([-np.inf, floor, rows, *totals])
-    return Histogram(np.column_stack([bottom, above.table]), above.dtype)
+    bottom[LOW], bottom[HIGH] = -np.inf, max(bottom[HIGH], floor)
+    return counted
 
 
 def tally_top(sample: Sample, goal: Goal) -> Tally | None:
