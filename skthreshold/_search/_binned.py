@@ -108,7 +108,7 @@ def _first_pass(rows: Rows, goal: Goal, *, try_floor: bool) -> tuple[Grid, Histo
         floor, pilot = guess
         above = pilot.scores[(pilot.scores >= floor) & np.isfinite(pilot.scores)]
         grid = grid_for(np.sort(above.astype(np.float64)), size // 2)
-        grid = grid.starting_at(floor)
+        grid = grid.floored_at(floor)
         # The exact search needs the rows' effective number for a warning at most.
         first = with_weights_of(pilot, rows.sum(partial(count_above, grid, floor)))
         if is_hopeless_below(_as_tally(first.occupied(), first), goal):

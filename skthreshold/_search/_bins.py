@@ -37,10 +37,13 @@ class Grid:
             position *= self.scale
         return position.clip(0.0, self.size - 1.0, out=position).astype(np.intp)
 
-    def starting_at(self, score: float) -> "Grid":
-        """Return the grid moved so that its first bin holds all scores up to this."""
-        start = _ordinals(np.array([score]))[0] if self.by_magnitude else score
-        return replace(self, start=float(start))
+    def floored_at(self, score: float) -> "Grid":
+        """Return the grid moved so that its first bin ends just above a score."""
+        scores = np.array([score])
+        place = float((_ordinals(scores) if self.by_magnitude else scores)[0])
+        moved = replace(self, start=place - 0.999 / self.scale)
+        # Rounding pushes the score out of bins that are only a few digits wide.
+        return replace(self, start=place) if moved.cells(scores)[0] else moved
 
 
 def grid_for(pilot: ndarray, size: int) -> Grid:
