@@ -55,7 +55,7 @@ class Formula(StandIn):
     ) -> ndarray:
         weights = params.get("sample_weight")
         if needs_training(self.estimator):
-            weights = weights_reaching(self.estimator, params)
+            weights = weights_reaching(self.estimator_, params)
         codes = np.searchsorted(self.classes, y)
         weights = as_weights(weights, signed=True)
         rows = TrainingRows(X, codes, len(self.classes), weights)

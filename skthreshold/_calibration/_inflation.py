@@ -1,6 +1,8 @@
 """Reading off a fitted model how much its training inflated each class."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,17 +14,16 @@ from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     RandomForestClassifier,
     StackingClassifier,
-    VotingClassifier,
 )
 from sklearn.feature_selection import RFE
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
-from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC, LinearSVC, NuSVC
+from sklearn.utils import check_array
 
 from .._crossfit._anatomy import is_from, parts
-from .._crossfit._training import balance
+from .._crossfit._training import balance, declines_weights
 from ._boosters import booster_pos_weight
+from ._members import members_of, tunes_decisions, votes_of
 
 _FORESTS = (RandomForestClassifier, ExtraTreesClassifier)
 
@@ -31,14 +32,14 @@ _FORESTS = (RandomForestClassifier, ExtraTreesClassifier)
 class TrainingRows:
     """Rows on their way through a model. `codes` number the `size` classes.
 
-    The `pending` transformers run only if a sampler turns up behind them.
+    The `pending` transforms run only if a sampler turns up behind them.
     """
 
     X: Any
     codes: ndarray
     size: int
     weights: ndarray | None
-    pending: tuple[Any, ...] = ()
+    pending: tuple[Callable[[Any], Any], ...] = ()
 
     def totals(self, weights: ndarray | None) -> ndarray:
         """Sum each class; one that is absent counts 1, so that ratios stay finite."""
@@ -55,46 +56,45 @@ class TrainingRows:
         """The mean weight of each class's rows."""
         return self.totals(self.weights) / self.counts
 
+    def behind(self, transform: Callable[[Any], Any]) -> Self:
+        """Return the rows with one more pending transform."""
+        return replace(self, pending=(*self.pending, transform))
+
     def through(self, step: Any, labels: ndarray) -> Self:
         """Return the rows behind a step, running it again if it is a sampler.
 
         `labels` spell the classes that occur as the step knows them.
         """
         if not hasattr(step, "fit_resample"):
-            transforms = hasattr(step, "transform")
-            return replace(self, pending=self.pending + (step,) * transforms)
+            return self.behind(step.transform) if hasattr(step, "transform") else self
         X = self.X
-        for transformer in self.pending:
-            X = transformer.transform(X)
+        for transform in self.pending:
+            X = transform(X)
         occurring, places = np.unique(self.codes, return_inverse=True)
         X, y = clone(step).fit_resample(X, labels[places])
         codes = occurring[np.searchsorted(labels, y)]
         return replace(self, X=X, codes=codes, weights=None, pending=())
 
 
-def _members(classifier: Any, rows: TrainingRows) -> tuple[list[Any], TrainingRows]:
-    """Return the models whose probabilities this one passes on, and their rows."""
-    if isinstance(classifier, VotingClassifier):
-        return classifier.estimators_, rows
+def _first_bag_columns(bagging: BaggingClassifier, X: Any) -> Any:
+    X = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+    return X[:, bagging.estimators_features_[0]]
+
+
+def _rows_of_members(classifier: Any, rows: TrainingRows) -> TrainingRows:
+    """Return the rows as an ensemble or a wrapper hands them to its members."""
     if isinstance(classifier, BaggingClassifier):
-        return classifier.estimators_[:1], rows
-    if isinstance(classifier, OneVsRestClassifier) and rows.size == 2:
-        return classifier.estimators_, rows
-    if isinstance(classifier, FixedThresholdClassifier | TunedThresholdClassifierCV):
-        return [classifier.estimator_], rows
+        return rows.behind(partial(_first_bag_columns, classifier))
     if isinstance(classifier, RFE | StackingClassifier):
-        inner = getattr(classifier, "final_estimator_", None)
-        rows = replace(rows, pending=(*rows.pending, classifier))
-        return [classifier.estimator_ if inner is None else inner], rows
-    tunes = is_from(classifier, "skthreshold") and hasattr(classifier, "metric")
-    if not tunes or getattr(classifier, "cost_matrix", None) is not None:
-        return [], rows
-    if classifier.train_weight is None:
-        rows = replace(rows, weights=None)
-    elif classifier.train_weight == "balanced":
+        return rows.behind(classifier.transform)
+    if not tunes_decisions(classifier):
+        return rows
+    if classifier.train_weight is None or declines_weights(classifier.estimator):
+        return replace(rows, weights=None)
+    if classifier.train_weight == "balanced":
         weights = np.ones(len(rows.codes)) if rows.weights is None else rows.weights
-        rows = replace(rows, weights=balance(weights, rows.codes))
-    return vars(classifier).get("estimators_") or [classifier.estimator_], rows
+        return replace(rows, weights=balance(weights, rows.codes))
+    return rows
 
 
 def _fixed_shares(classifier: Any, rows: TrainingRows) -> ndarray | None:
@@ -116,13 +116,14 @@ def _fixed_shares(classifier: Any, rows: TrainingRows) -> ndarray | None:
     return None if getattr(classifier, "fit_prior", True) else np.ones(rows.size)
 
 
-def _class_weight(classifier: Any, rows: TrainingRows) -> Any:
+def _class_weight(classifier: Any, rows: TrainingRows, labels: ndarray) -> Any:
     setting = getattr(classifier, "class_weight", None)
     if isinstance(setting, dict):
-        labels = classifier.classes_.tolist()
         numbers = range(len(labels))
         by_number = isinstance(classifier, HistGradientBoostingClassifier)
-        keys = numbers if by_number and set(setting) <= set(numbers) else labels
+        keys = (
+            numbers if by_number and set(setting) <= set(numbers) else labels.tolist()
+        )
         factors = np.ones(rows.size)
         factors[np.unique(rows.codes)] = [setting.get(key, 1.0) for key in keys]
         return factors
@@ -138,21 +139,25 @@ def _class_weight(classifier: Any, rows: TrainingRows) -> Any:
 def read_inflation(model: Any, given: TrainingRows) -> ndarray:
     """Return, up to a constant, what one row of each class weighed in training."""
     *steps, classifier = parts(model)
-    labels = getattr(classifier, "classes_", np.unique(given.codes))
+    labels = np.arange(len(np.unique(given.codes)))
+    # Bagging numbers the classes in this way, and a bag may have missed a rare one.
+    if len(getattr(classifier, "classes_", ())) == len(labels):
+        labels = classifier.classes_
     if is_from(classifier, "imblearn") and not isinstance(classifier, _FORESTS):
         steps.append(getattr(classifier, "base_sampler_", None))
     rows = given
     for step in steps:
         rows = rows.through(step, labels)
     factors = rows.counts / given.counts
-    members, their_rows = _members(classifier, rows)
-    if members:
-        each = np.array([read_inflation(member, their_rows) for member in members])
-        return factors * each.prod(axis=0) ** (1 / len(each))
+    if members := members_of(classifier):
+        rows = _rows_of_members(classifier, rows)
+        each = np.array([read_inflation(member, rows) for member in members])
+        votes = np.array(votes_of(classifier) or [1] * len(members))
+        return factors * (each.T ** (votes / votes.sum())).prod(axis=1)
     shares = _fixed_shares(classifier, rows)
     if shares is not None and len(shares) == rows.size:
         return shares / given.counts
-    factors *= rows.mean_weights * _class_weight(classifier, rows)
+    factors *= rows.mean_weights * _class_weight(classifier, rows, labels)
     if rows.size == 2:
         factors[1] *= booster_pos_weight(classifier, rows.counts)
     return factors

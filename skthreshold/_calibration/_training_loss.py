@@ -8,6 +8,7 @@ from .._crossfit._anatomy import is_from, parts
 from ..losses import Hinge, Logistic, Loss, Objective, Squared
 from ..losses._names import as_loss
 from ._boosters import custom_objective
+from ._members import members_of
 
 
 def declared_loss(classifier: Any) -> Loss | None:
@@ -23,13 +24,23 @@ def has_margins_only(model: Any) -> bool:
     return hasattr(model, "decision_function") and not hasattr(model, "predict_proba")
 
 
+def _objectives_within(classifier: Any) -> list[Any]:
+    """Return the custom objective, or None, of each model behind the probabilities."""
+    members = [list(parts(member))[-1] for member in members_of(classifier)]
+    found = [one for member in members for one in _objectives_within(member)]
+    return found or [custom_objective(classifier)]
+
+
 def read_loss(model: Any) -> Loss | None:
     """Return the loss whose link gives the model's margins, or None if unknown."""
     *_, classifier = parts(model)
     if loss := declared_loss(classifier):
         return loss
-    if custom_objective(classifier):
-        return None
+    if any(objectives := _objectives_within(classifier)):
+        first, *others = (
+            o.loss if isinstance(o, Objective) else None for o in objectives
+        )
+        return first if all(other == first for other in others) else None
     if getattr(classifier, "objective", None) == "binary:hinge":
         return Hinge()
     if not has_margins_only(model):

@@ -23,6 +23,11 @@ def check_aligned(**arguments: Any) -> None:
     for name, rows in given.items():
         sized = hasattr(rows, "__len__") and getattr(rows, "ndim", 1) > 0
         lengths[name] = count_rows(rows if sized else to_array(rows, name))
+        if not isinstance(lengths[name], int | np.integer):
+            raise ValueError(
+                f"{name} is lazy and of unknown length, which only find_threshold "
+                "takes. Call .compute() on the whole frame, and pass its columns."
+            )
     if len(set(lengths.values())) > 1:
         found = ", ".join(f"{name} has {n}" for name, n in lengths.items())
         raise ValueError(

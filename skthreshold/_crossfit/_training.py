@@ -71,6 +71,8 @@ def weight_keyword(estimator: Any, *, routed: bool = False) -> str | None:
         name, last = estimator.steps[-1]
         inner = weight_keyword(last, routed=routed)
         return inner and f"{name}__{inner}"
+    if not hasattr(estimator, "fit"):  # a placeholder, which a search will fill
+        return "sample_weight"
     arguments = inspect.signature(estimator.fit).parameters
     if "sample_weight" in arguments:
         return "sample_weight"
@@ -83,17 +85,30 @@ def weight_keyword(estimator: Any, *, routed: bool = False) -> str | None:
     return "sample_weight"
 
 
+def _weight_request(classifier: Any) -> Any:
+    """Return whether routed weights are requested: a bool, an alias, or None."""
+    routing = get_routing_for_object(classifier)
+    if isinstance(routing, MetadataRouter):
+        return bool(routing.consumes("fit", ["sample_weight"])) or None
+    return routing.fit.requests.get("sample_weight")
+
+
+def declines_weights(estimator: Any) -> bool:
+    """Whether metadata routing keeps weights from the final classifier."""
+    *_, classifier = parts(estimator)
+    routed = get_config()["enable_metadata_routing"]
+    return routed and _weight_request(classifier) is False
+
+
 def weights_reaching(estimator: Any, params: dict[str, Any]) -> Any:
     """Return the entry of `params` that weighs the final classifier's rows, if any."""
     if not get_config()["enable_metadata_routing"]:
         return params.get(weight_keyword(estimator) or "sample_weight")
     *_, classifier = parts(estimator)
-    routing = get_routing_for_object(classifier)
-    if isinstance(routing, MetadataRouter):
-        request: Any = bool(routing.consumes("fit", ["sample_weight"]))
-    else:
-        request = routing.fit.requests.get("sample_weight")  # or an alias, or False
-    return params.get("sample_weight" if request is True else request)
+    request = _weight_request(classifier)
+    # Only the last router on the way turns an alias into the argument's own name.
+    has_own_name = request is True or (request and classifier is estimator)
+    return params.get("sample_weight" if has_own_name else request)
 
 
 def _require_weight_keyword(estimator: Any, routed: bool) -> str:

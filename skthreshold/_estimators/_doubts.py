@@ -43,11 +43,12 @@ def warn_if_still_inflated(
     probabilities: ndarray, codes: ndarray, weights: ndarray | None, classes: ndarray
 ) -> None:
     """Warn if a formula alone expects far more of some class than there is."""
-    expected = np.average(probabilities, axis=0, weights=weights)
-    shares = np.bincount(codes, weights)
-    shares = shares / shares.sum()
-    # Twice the share, and three standard errors beyond it.
-    limits = shares * np.maximum(2, 1 + 3 / np.sqrt(np.bincount(codes)))
+    weights = np.ones(len(codes)) if weights is None else weights
+    weights = weights / weights.sum()
+    expected, shares = weights @ probabilities, np.bincount(codes, weights)
+    # The standard error of a share, were the probabilities real.
+    errors = np.sqrt(weights**2 @ (probabilities * (1 - probabilities)).clip(0))
+    limits = np.maximum(2 * shares, shares + 3 * errors)
     if (expected > limits).any():
         worst = int((expected / limits).argmax())
         warn(

@@ -239,11 +239,6 @@ class ThresholdClassifier(Wrapper):
             return self
         positive, weights = self._read_rows(X, y, sample_weight, goal)
         check_aligned(y=y, groups=groups)
-        if groups is None and self._was_given_groups and goal.confidence is not None:
-            warn(
-                "fit was given groups, but these rows have none, so the guarantee "
-                "takes each row as independent. Pass their groups."
-            )
         sample = Sample(positive, self._scores(X), weights, as_groups(groups))
         # A copy, so that the caller's arrays may change later.
         sample = sample.take(np.arange(len(sample)))
@@ -268,6 +263,12 @@ class ThresholdClassifier(Wrapper):
 
     def _adopt(self, tuning: Tuning) -> None:
         self._tuning = tuning
+        lost_groups = self._was_given_groups and not tuning.is_grouped
+        if lost_groups and tuning.goal.confidence is not None:
+            warn(
+                "fit was given groups, but the rows given to retune have none, so the "
+                "guarantee takes each row as independent. Pass their groups."
+            )
         tally, cut, result = tuning.tally, tuning.cut, tuning.result
         self.best_threshold_, self.best_score_ = result.threshold, result.score
         self.curve_ = curve_of(tally, self.classes_, self._reader.column)

@@ -9,6 +9,7 @@ from numpy import ndarray
 
 from .._checks import check_aligned
 from .._checks._containers import to_array
+from .._checks._messages import warn
 from ._chunks import Chunk, Outcome, Rows, Survey, Total, sum_over_block, survey_chunk
 
 _FAN_IN = 8
@@ -62,10 +63,32 @@ def _frames_as_arrays(frames: dict[str, Any]) -> dict[str, Any]:
     return arrays
 
 
+def _warn_if_shuffled_apart(collections: dict[str, Any]) -> None:
+    """Warn if the inputs come out of different shuffles, each in its own row order."""
+    # A frame's shuffle or merge has one task of this name, on or off a cluster.
+    names = "barrier-", "shuffle-barrier-"
+    shuffles = {
+        frozenset(
+            key
+            for key in values.__dask_graph__()
+            if str(key[0] if isinstance(key, tuple) else key).startswith(names)
+        )
+        for values in collections.values()
+        if is_dask(values)
+    }
+    if len(shuffles) > 1:
+        warn(
+            "The Dask inputs come from separate shuffles or merges, so their rows may "
+            "be paired wrongly. Pass the columns of one frame as series, without "
+            ".values or .to_dask_array(), or persist the frame first."
+        )
+
+
 def _aligned_arrays(collections: dict[str, Any]) -> list[Any]:
     """Return Dask arrays that are split into the same blocks of whole rows."""
     import dask.array as da
 
+    _warn_if_shuffled_apart(collections)
     frames = {n: v for n, v in collections.items() if hasattr(v, "to_dask_array")}
     converted = _frames_as_arrays(frames) if frames else {}
     arrays = {}

@@ -114,6 +114,9 @@ def test_the_guarantee_names_what_it_takes_as_independent():
     assert "exact for groups of equal size" in report
     with pytest.warns(UserWarning, match="fit was given groups"):
         assert "takes rows as independent" in str(tuned.retune(X, Y).report())
+    tuned.retune(confidence=None)
+    with pytest.warns(UserWarning, match="fit was given groups"):
+        tuned.retune(confidence=0.8)
 
 
 @ignore_doubts

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
@@ -16,7 +18,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, KFold
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import BernoulliNB
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
@@ -56,7 +58,7 @@ def ensemble(name, **settings):
 CELLS = np.repeat([0.0, 1.0], 1000)[:, None]
 LABELS = np.r_[np.arange(1000) % 10 < 1, np.arange(1000) % 10 < 4].astype(int)
 BALANCED = {"class_weight": "balanced"}
-HEAVY = LogisticRegression(C=100, class_weight={0: 1, 1: 5})
+HEAVY = LogisticRegression(class_weight={0: 20, 1: 100})
 WEIGHTED = {
     "dict": lambda: LogisticRegression(class_weight={0: 0.5, 1: 4}),
     "balanced": lambda: LogisticRegression(**BALANCED),
@@ -88,6 +90,16 @@ WEIGHTED = {
     "priors": lambda: BernoulliNB(class_prior=[0.3, 0.7]),
     "bagging": lambda: BaggingClassifier(HEAVY, random_state=0),
     "voting": lambda: VotingClassifier([("a", HEAVY), ("b", HEAVY)], voting="soft"),
+    "weighted voting": lambda: VotingClassifier(
+        [("a", LogisticRegression()), ("b", "drop"), ("c", HEAVY)],
+        voting="soft",
+        weights=[0, 5, 1],
+    ),
+    "placeholder": lambda: GridSearchCV(
+        Pipeline([("model", "passthrough")]), {"model": [HEAVY]}, scoring="f1", cv=2
+    ),
+    "wrapped focal": lambda: st.ThresholdClassifier(WEIGHTED["xgboost focal"]()),
+    "xgboost focal": lambda: xgboost(objective=losses.Focal().objective(5)),
     "stacking": lambda: StackingClassifier(
         [("a", BernoulliNB())], HEAVY, cv=KFold(shuffle=True, random_state=0)
     ),
@@ -156,6 +168,50 @@ def test_weights_that_the_classifier_declines_are_made_up_for():
         assert real.pos_weight_ == pytest.approx(3)
         with pytest.raises(ValueError, match="request weights"):
             real.set_params(train_weight="balanced").fit(CELLS, LABELS)
+
+
+def test_weights_under_an_alias_or_declined_inside_a_wrapper():
+    weights = 3.0 - 2 * LABELS
+    with config_context(enable_metadata_routing=True):
+        aliased = LogisticRegression().set_fit_request(sample_weight="emphasis")
+        for model in (aliased, make_pipeline(aliased)):
+            real = UndistortedClassifier(model, method="analytic")
+            real.fit(CELLS, LABELS, weights, emphasis=2.0 - LABELS)
+            assert real.pos_weight_ == pytest.approx(1.5)
+        declining = LogisticRegression().set_fit_request(sample_weight=False)
+        real.set_params(estimator=st.ThresholdClassifier(declining))
+        assert real.fit(CELLS, LABELS, weights).pos_weight_ == pytest.approx(3)
+
+
+@pytest.mark.parametrize("kind", ["sampler", "dict"])
+def test_a_bag_may_miss_a_class_and_some_columns(kind):
+    X, y, _ = world(600)
+    y[:2] = 2
+    member = make_pipeline(DecisionTreeClassifier(class_weight={1: 3}))
+    factor = 3
+    if kind == "sampler":
+        member = resampled("over_sampling", "RandomOverSampler")
+        factor = np.sum(y == 0) / np.sum(y == 1)
+    bagging = BaggingClassifier(member, max_samples=0.2, max_features=2, random_state=0)
+    real = UndistortedClassifier(bagging, method="analytic")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*has not undone")
+        real.fit(X, y)
+    assert len(real.estimator_.estimators_[0].classes_) == 2
+    assert real.pos_weight_[1] == pytest.approx(factor)
+
+
+def test_real_probabilities_draw_no_warning_under_uneven_weights():
+    truth = LogisticRegression().fit([[0], [1]], [0, 1])
+    truth.coef_[:], truth.intercept_[:] = 1, -4
+    real = UndistortedClassifier(FrozenEstimator(truth), method="analytic")
+    rng = np.random.default_rng(0)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for _ in range(50):
+            x = rng.normal(size=(400, 1))
+            y = rng.random(400) < expit(x[:, 0] - 4)
+            real.fit(x, y, rng.lognormal(0, 2, 400))
+    assert not caught
 
 
 @pytest.mark.parametrize("labels", [(1, 2), (-1, 1), ("fraud", "ok")])

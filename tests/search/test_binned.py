@@ -2,6 +2,7 @@
 
 import os
 import tracemalloc
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from skthreshold import (
     MultilabelThresholdClassifier,
     find_threshold,
     metrics,
+    threshold_curve,
 )
 from skthreshold._search import _binned, _chunks, _floor
 from tests.helpers import METRICS, binormal, counts_in, ignore_doubts
@@ -251,6 +253,20 @@ def test_the_columns_of_a_dask_frame_stay_paired(source, client, tmp_path):
     scores = lazy.s.repartition(npartitions=3) if source == "repartitioned" else lazy.s
     with client.as_current():
         assert outcome(lazy.y, scores, "f1") == by_sorting(frame.y, frame.s, "f1")
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_an_array_with_its_own_copy_of_a_merge_draws_a_warning(on_cluster, client):
+    pandas, dd = pytest.importorskip("pandas"), pytest.importorskip("dask.dataframe")
+    frame = pandas.DataFrame({"y": Y, "s": SCORES, "key": np.arange(len(Y)) % 50})
+    keys = dd.from_pandas(pandas.DataFrame({"key": range(50)}), npartitions=3)
+    with client.as_current() if on_cluster else nullcontext():
+        lazy = dd.from_pandas(frame[::100], npartitions=4)
+        lazy = lazy.merge(keys, on="key", broadcast=False)
+        with pytest.warns(UserWarning, match="separate shuffles"):
+            find_threshold(lazy.y, lazy.s.values, "f1")
+        with pytest.raises(ValueError, match="lazy and of unknown length"):
+            threshold_curve(lazy.y, lazy.s)
 
 
 def die_once(block, flag, block_id=None):
