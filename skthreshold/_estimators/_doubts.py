@@ -39,18 +39,29 @@ def warn_if_columns_uninformative(
         warn_if_uninformative(tally_sorted(sample))
 
 
-def warn_if_still_inflated(
-    probabilities: ndarray, codes: ndarray, weights: ndarray | None, classes: ndarray
+def warn_if_still_distorted(
+    probabilities: ndarray,
+    codes: ndarray,
+    weights: ndarray | None,
+    classes: ndarray,
+    *,
+    may_be_lower: bool,
 ) -> None:
-    """Warn if a formula alone expects far more of some class than there is."""
+    """Warn if a formula alone expects over twice some class's rows, or under half.
+
+    A user's own `pos_weight` may aim below the rows' share, as after undersampling.
+    """
     weights = np.ones(len(codes)) if weights is None else weights
     weights = weights / weights.sum()
     expected, shares = weights @ probabilities, np.bincount(codes, weights)
-    # The standard error of a share, were the probabilities real.
-    errors = np.sqrt(weights**2 @ (probabilities * (1 - probabilities)).clip(0))
-    limits = np.maximum(2 * shares, shares + 3 * errors)
-    if (expected > limits).any():
-        worst = int((expected / limits).argmax())
+    # Each gap must pass three standard errors of the greater of the two figures.
+    spread = weights**2 @ (probabilities * (1 - probabilities)).clip(0)
+    excess = expected - np.maximum(2 * shares, shares + 3 * np.sqrt(spread))
+    errors = np.sqrt(np.bincount(codes, weights**2))
+    shortfall = np.minimum(shares / 2, shares - 3 * errors) - expected
+    gaps = excess if may_be_lower else np.maximum(excess, shortfall)
+    if gaps.max() > 0:
+        worst = int(gaps.argmax())
         warn(
             f"The probabilities of class {listing(classes[[worst]])} average "
             f"{expected[worst]:.3g}, but its share of the rows is {shares[worst]:.3g}, "

@@ -16,7 +16,7 @@ from .._search._sample import Sample
 from .._search._tally import tally_sorted
 from ..losses import Logistic
 from ..losses._names import as_loss
-from ._doubts import warn_if_columns_uninformative, warn_if_still_inflated
+from ._doubts import warn_if_columns_uninformative, warn_if_still_distorted
 from ._targets import class_totals
 from ._wrapper import HeldOut, Wrapper
 
@@ -75,7 +75,13 @@ class RealProbabilityWrapper(Wrapper):
         self._correction: Any = None
         if analytic:
             probabilities = as_probabilities(self._real_logs(X))
-            warn_if_still_inflated(probabilities, codes, weights, classes)
+            warn_if_still_distorted(
+                probabilities,
+                codes,
+                weights,
+                classes,
+                may_be_lower=not _is_auto(pos_weight),
+            )
             return held
         if len(classes) == 2:
             sample = Sample(held.of(codes) == 1, held.scores, held.of(weights))

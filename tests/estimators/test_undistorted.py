@@ -230,6 +230,13 @@ def test_a_distortion_that_the_formula_misses_draws_a_warning():
         UndistortedClassifier(AdaBoostClassifier(), method="analytic").fit(X, y)
 
 
+def test_undoing_a_weight_that_had_no_effect_draws_a_warning():
+    X, y, _ = world(1000)
+    stump = lightgbm(is_unbalance=True, min_child_samples=1000)
+    with pytest.warns(UserWarning, match="has not undone the model's distortion"):
+        UndistortedClassifier(stump, method="analytic").fit(X, y)
+
+
 @pytest.mark.parametrize("kind", ["linear", "trees"])
 def test_focal_loss_is_undone_without_labels(kind):
     X, y, _ = world(100_000)
@@ -246,9 +253,10 @@ def test_the_correction_repairs_an_overfitted_model():
     X, y, _ = world(1500)
     forest = RandomForestClassifier(20, random_state=0, **BALANCED)
     X_new, y_new, p = world(5000, seed=1)
-    auto, analytic = (
-        UndistortedClassifier(forest, method=m).fit(X, y) for m in ("auto", "analytic")
-    )
+    auto = UndistortedClassifier(forest).fit(X, y)
+    analytic = UndistortedClassifier(
+        forest, method="analytic", pos_weight=auto.pos_weight_
+    ).fit(X, y)
     assert auto.method_ == "fitted"
     loss = log_loss(y_new, auto.predict_proba(X_new))
     assert (
