@@ -88,9 +88,9 @@ def _aligned_arrays(collections: dict[str, Any]) -> list[Any]:
     """Return Dask arrays that are split into the same blocks of whole rows."""
     import dask.array as da
 
-    _warn_if_shuffled_apart(collections)
     frames = {n: v for n, v in collections.items() if hasattr(v, "to_dask_array")}
     converted = _frames_as_arrays(frames) if frames else {}
+    _warn_if_shuffled_apart(collections | converted)
     arrays = {}
     for name, values in collections.items():
         if name in converted:

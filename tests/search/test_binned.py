@@ -252,7 +252,9 @@ def test_the_columns_of_a_dask_frame_stay_paired(source, client, tmp_path):
         lazy = lazy.shuffle("key")
     scores = lazy.s.repartition(npartitions=3) if source == "repartitioned" else lazy.s
     with client.as_current():
-        assert outcome(lazy.y, scores, "f1") == by_sorting(frame.y, frame.s, "f1")
+        on_cluster = outcome(lazy.y, scores, "f1")
+    assert on_cluster == by_sorting(frame.y, frame.s, "f1")
+    assert outcome(lazy.y, scores, "f1") == by_sorting(frame.y, frame.s, "f1")
 
 
 @pytest.mark.parametrize("on_cluster", [False, True])
