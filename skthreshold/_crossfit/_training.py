@@ -89,7 +89,12 @@ def _weight_request(classifier: Any) -> Any:
     """Return whether routed weights are requested: a bool, an alias, or None."""
     routing = get_routing_for_object(classifier)
     if isinstance(routing, MetadataRouter):
-        return bool(routing.consumes("fit", ["sample_weight"])) or None
+        if routing.consumes("fit", ["sample_weight"]):
+            return True
+        # A model that routes to its callbacks keeps its own requests under this name.
+        if (own := dict(routing).get("$self_request")) is None:
+            return None
+        routing = own.router
     return routing.fit.requests.get("sample_weight")
 
 
