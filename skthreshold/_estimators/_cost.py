@@ -17,6 +17,7 @@ from .._checks import (
     require_both_classes,
     warn,
 )
+from .._search._goal import base_rate_factors
 from .._search._sample import Sample
 from .._search._tally import tally_sorted
 from ._margins import margins, score_span
@@ -192,8 +193,7 @@ class CostClassifier(RealProbabilityWrapper):
             return np.ones(2)
         totals = np.bincount(positive, weights, minlength=2)
         require_both_classes(totals[1], totals[0], "the rows to bring to prevalence")
-        shares = np.array([1 - self._prevalence, self._prevalence], dtype=np.float64)
-        return shares * totals.sum() / totals
+        return np.array(base_rate_factors(float(self._prevalence), *totals))
 
     def _log_odds_shift(self, positive: ndarray, weights: ndarray | None) -> float:
         """Return what the base rate adds to the log odds of ``classes_[1]``."""

@@ -17,7 +17,7 @@ from .._checks import (
 from .._checks._label_matrix import align_labels, as_label_matrix, is_label_matrix
 from .._checks._messages import listing
 from .._search._goal import settle_goal
-from .._search._sample import count_by_label, count_outcomes
+from .._search._sample import count_by_class, count_by_label, count_outcomes
 from ..metrics import AM, AMS
 from ..metrics._rates import Rate
 
@@ -57,18 +57,6 @@ def warn_if_unweighted(metric: Any, sample_weight: Any) -> None:
         )
 
 
-def _count_by_class(y_true: Any, y_pred: Any, weights: ndarray | None) -> ndarray:
-    """Return the four counts of each class against the rest."""
-    truth, decided = as_labels(y_true), as_labels(y_pred, "y_pred")
-    _, classes = pool_classes(truth, decided)
-    true, predicted = (np.searchsorted(classes, labels) for labels in (truth, decided))
-    weights = np.ones(len(true)) if weights is None else weights
-    hits = np.bincount(true, weights * (true == predicted), len(classes))
-    misses = np.bincount(true, weights * (true != predicted), len(classes))
-    alarms = np.bincount(predicted, weights * (true != predicted), len(classes))
-    return np.array([hits, alarms, misses, weights.sum() - hits - alarms - misses])
-
-
 def _score_averaged(
     y_true: Any, y_pred: Any, metric: Any, sample_weight: Any, average: str
 ) -> float:
@@ -81,7 +69,10 @@ def _score_averaged(
         flagged = align_labels(decided, truth.present.shape[1], truth.names)
         counts = count_by_label(truth.present, flagged, weights)
     else:
-        counts = _count_by_class(y_true, y_pred, weights)
+        labels = as_labels(y_true), as_labels(y_pred, "y_pred")
+        _, classes = pool_classes(*labels)
+        true, predicted = (np.searchsorted(classes, own) for own in labels)
+        counts = count_by_class(true, predicted, weights, len(classes))
         if average == "macro" and goal.metric == AM():
             # For classes, balanced accuracy is the mean recall of those that occur.
             occurring = counts[:, counts[0] + counts[2] > 0]

@@ -10,6 +10,7 @@ from numpy import ndarray
 from .._checks._messages import listing
 from ..metrics import AM, MCC, Accuracy, FBeta, GMean, Metric
 from ..metrics._names import metric_by_name
+from ._sample import count_by_class
 from ._user_metric import UserMetric, as_user_metric
 
 _MACRO_SUFFIX = re.compile(r"^(f[\d.]+)_macro$")
@@ -25,11 +26,9 @@ class NamedClassMetric:
     def __call__(
         self, truth: ndarray, decided: ndarray, weights: ndarray | None
     ) -> float:
-        weights = np.ones(len(truth)) if weights is None else weights
-        weights = weights / weights.sum()
-        true = np.bincount(truth, weights, self.size)
-        predicted = np.bincount(decided, weights, self.size)
-        hits = np.bincount(truth, weights * (truth == decided), self.size)
+        counts = count_by_class(truth, decided, weights, self.size)
+        hits, alarms, misses, _ = counts / counts[:, 0].sum()
+        true, predicted = hits + misses, hits + alarms
         if isinstance(self.metric, Accuracy):
             return float(hits.sum())
         if isinstance(self.metric, MCC):

@@ -16,6 +16,15 @@ from ._constraints import Constraint, read_constraints
 METHODS = ("exact", "smooth")
 
 
+def base_rate_factors(prevalence: float, negatives: Any, positives: Any) -> Any:
+    """Return what brings each class's total to a base rate, keeping their sum."""
+    total = negatives + positives
+    return (
+        ratio((1 - prevalence) * total, negatives),
+        ratio(prevalence * total, positives),
+    )
+
+
 @dataclass(frozen=True)
 class Goal:
     """The metric to maximise and the way to choose among the cuts."""
@@ -61,9 +70,7 @@ class Goal:
         """Return counts at the goal's base rate, with the same total."""
         if self.prevalence is None:
             return tp, fp, fn, tn
-        total = tp + fp + fn + tn
-        up = ratio(self.prevalence * total, tp + fn)
-        down = ratio((1 - self.prevalence) * total, fp + tn)
+        down, up = base_rate_factors(self.prevalence, fp + tn, tp + fn)
         return tp * up, fp * down, fn * up, tn * down
 
     def meets(self, *counts: Any) -> Any:

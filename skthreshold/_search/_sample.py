@@ -69,6 +69,18 @@ def count_by_label(
     return np.array([hits, alerts - hits, misses, len(present) - alerts - misses])
 
 
+def count_by_class(
+    truth: ndarray, decided: ndarray, weights: ndarray | None, size: int
+) -> ndarray:
+    """Return rows tp, fp, fn and tn, with a column for each numbered class."""
+    weights = np.ones(len(truth)) if weights is None else weights
+    right = weights * (truth == decided)
+    wrong = weights - right
+    hits = np.bincount(truth, right, size)
+    alarms, misses = np.bincount(decided, wrong, size), np.bincount(truth, wrong, size)
+    return np.array([hits, alarms, misses, weights.sum() - hits - alarms - misses])
+
+
 def is_probability_pair(scores: ndarray) -> bool:
     """Whether there are two columns that sum to 1, within their dtype's rounding."""
     tolerance = max(1e-6, 2 * float(np.finfo(scores.dtype).eps))
