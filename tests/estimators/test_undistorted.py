@@ -288,6 +288,16 @@ def test_three_classes(method):
     assert real.pos_weight_ == pytest.approx(np.bincount(y)[0] / np.bincount(y))
 
 
+def test_the_correction_of_three_classes_takes_weights_as_repeated_rows():
+    X, y, _ = world(600)
+    y[X[:, 2] > 1] = 2
+    real = UndistortedClassifier(FrozenEstimator(LogisticRegression().fit(X, y)))
+    real.set_params(pos_weight=[1, 1, 1])
+    weights = 1 + 2 * y
+    repeated = real.fit(X.repeat(weights, axis=0), y.repeat(weights)).predict_proba(X)
+    assert real.fit(X, y, weights).predict_proba(X) == pytest.approx(repeated, abs=1e-6)
+
+
 def test_the_margins_of_many_classes_are_always_corrected():
     X, y, _ = world(600)
     y[:5] = 2

@@ -17,7 +17,7 @@ from skthreshold import (
     metrics,
     threshold_curve,
 )
-from skthreshold._search import _binned, _chunks, _floor
+from skthreshold._search import _binned, _bins, _chunks, _floor
 from tests.helpers import METRICS, binormal, counts_in, ignore_doubts
 
 pytestmark = ignore_doubts
@@ -136,6 +136,16 @@ def test_the_floor_is_kept_only_if_the_full_counts_prove_it(
     rows = y, SHAPES[shape](scores / 2), "f1"
     more = {"sample_weight": 0.1 * (np.arange(len(y)) % 4) if weighted else None}
     assert outcome(*rows, **more) == by_sorting(*rows, **more)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_all_scores_up_to_the_floor_share_the_first_bin(shape):
+    scores = np.sort(SHAPES[shape](SCORES[:4000]).astype(np.float64))
+    floor = scores[3000]
+    above = scores[(scores >= floor) & np.isfinite(scores)]
+    cells = _bins.grid_for(above, 2048).floored_at(floor).cells(scores)
+    assert not cells[scores <= floor].any()
+    assert cells[-1] > 0
 
 
 def test_a_peak_beside_a_pole_is_found_inside_a_bin_with_poor_edges():

@@ -151,6 +151,16 @@ def test_false_alarms_in_one_large_group_leave_precision_in_doubt():
         fit(y, scores, "recall", np.maximum(np.arange(810), 9), **settings)
 
 
+@ignore_doubts
+def test_each_further_miss_is_allowed_at_the_very_row_that_supports_it():
+    for positives in range(29, 120):
+        y, scores = np.arange(2 * positives) % 2, np.arange(2 * positives)
+        result = find_threshold(
+            y, scores, "specificity", at_least={"recall": 0.9}, confidence=0.95
+        )
+        assert result.fn == most_errors(positives, 0.1)
+
+
 def test_an_unreachable_guarantee_says_what_was_observed():
     with pytest.raises(
         InfeasibleError, match="with confidence 0.95.*margin for chance"
