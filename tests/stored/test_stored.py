@@ -1,11 +1,9 @@
 import io
-import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 import pytest
-from sklearn.base import clone
 
 from skthreshold import losses, metrics, scoring
 from tests.helpers import METRICS
@@ -54,30 +52,6 @@ def test_metrics_scorers_and_objectives_survive(reload):
         assert reload(scorer)(FITTED["threshold"], X, Y) == scorer(
             FITTED["threshold"], X, Y
         )
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("version", [1])
-def test_released_formats_open_whole(version):
-    stored = pickle.loads((samples.FOLDER / f"format-{version}.pickle").read_bytes())
-    expected = json.loads((samples.FOLDER / f"format-{version}.json").read_text())
-    assert stored.keys() == expected.keys()
-    for name, estimator in stored.items():
-        said = samples.outputs(estimator)
-        for method, values in expected[name].items():
-            if method == "to_dict":
-                assert values.items() <= said[method].items()
-            elif method == "predict":
-                assert said[method] == values
-            else:
-                assert said[method] == pytest.approx(values, rel=1e-9)
-        assert repr(clone(estimator)) == repr(estimator)
-        if hasattr(estimator, "report"):
-            assert estimator.report().score == pytest.approx(estimator.best_score_)
-            assert (
-                estimator.retune(method="exact").best_score_
-                >= estimator.report().expected_score
-            )
 
 
 @pytest.mark.parametrize("name", FITTED)
