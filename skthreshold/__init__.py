@@ -1,28 +1,60 @@
 """Decision thresholds and real probabilities for scikit-learn classifiers."""
 
-from . import losses, metrics, plot, scoring, theory
-from ._estimators._calibrator import DistortionCalibrator
-from ._estimators._cost import CostClassifier
-from ._estimators._multiclass import MulticlassThresholdClassifier
-from ._estimators._multilabel import MultilabelThresholdClassifier
-from ._estimators._surrogate import SurrogateClassifier
-from ._estimators._threshold import ThresholdClassifier
-from ._estimators._undistorted import UndistortedClassifier
-from ._search._constraints import InfeasibleError
-from ._search._functions import find_threshold, threshold_curve, threshold_interval
+from . import _storage, losses, metrics, plot, scoring, theory
+from ._choice.constraints import InfeasibleError
+from ._classifiers.calibrator import DistortionCalibrator
+from ._classifiers.cost import CostClassifier
+from ._classifiers.multiclass import MulticlassThresholdClassifier
+from ._classifiers.multilabel import MultilabelThresholdClassifier
+from ._classifiers.threshold import ThresholdClassifier
+from ._classifiers.undistorted import UndistortedClassifier
+from ._evidence.rows import HeldOut
+from ._functions.thresholds import find_threshold, threshold_curve, threshold_interval
+from ._linear.surrogate import SurrogateClassifier
+from ._models.precomputed import Precomputed
+from ._reports.decisions import DecisionReport
+from ._reports.labels import LabelRow, MultilabelReport
+from ._reports.profile import Cut, CutProfile
+from ._reports.results import ThresholdCurve, ThresholdInterval, ThresholdResult
+from ._reports.threshold import Report
+from ._rules.actions import ActionRule
+from ._rules.base import Rule
+from ._rules.class_weights import ClassWeightRule
+from ._rules.labels import LabelRule
+from ._rules.loading import load_rule
+from ._rules.threshold import ThresholdRule
+from ._validation.messages import ThresholdWarning
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
+    "ActionRule",
+    "ClassWeightRule",
     "CostClassifier",
+    "Cut",
+    "CutProfile",
+    "DecisionReport",
     "DistortionCalibrator",
+    "HeldOut",
     "InfeasibleError",
+    "LabelRow",
+    "LabelRule",
     "MulticlassThresholdClassifier",
+    "MultilabelReport",
     "MultilabelThresholdClassifier",
+    "Precomputed",
+    "Report",
+    "Rule",
     "SurrogateClassifier",
     "ThresholdClassifier",
+    "ThresholdCurve",
+    "ThresholdInterval",
+    "ThresholdResult",
+    "ThresholdRule",
+    "ThresholdWarning",
     "UndistortedClassifier",
     "find_threshold",
+    "load_rule",
     "losses",
     "metrics",
     "plot",
@@ -31,3 +63,4 @@ __all__ = [
     "threshold_curve",
     "threshold_interval",
 ]
+_storage.publish(globals(), __all__)

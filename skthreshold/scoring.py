@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.metrics import make_scorer
 
-from ._checks import check_choice
-from ._estimators._decisions import score_decisions, warn_if_unweighted
-from ._search._black_box import as_metric
-from ._search._functions import find_threshold
+from ._functions.predictions import score_decisions, warn_if_unweighted
+from ._functions.thresholds import find_threshold
+from ._typing import Label, MetricLike
+from ._user_metrics.black_box import as_metric
+from ._validation import check_choice
 from .metrics import AM, AMS, FBeta
 
 __all__ = [
@@ -37,7 +38,7 @@ def ams_score(
     b_reg: float = 10.0,
     signal_total: float | None = None,
     background_total: float | None = None,
-    pos_label: Any = None,
+    pos_label: Label | None = None,
 ) -> float:
     """Return the approximate median significance of a selection.
 
@@ -95,8 +96,8 @@ def metric_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
-    metric: Any,
-    pos_label: Any = None,
+    metric: MetricLike,
+    pos_label: Label | None = None,
     average: str | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
@@ -108,8 +109,8 @@ def max_metric_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,
-    metric: Any,
-    pos_label: Any = None,
+    metric: MetricLike,
+    pos_label: Label | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
     """Return a metric at its best cut, for `max_metric_scorer`."""
@@ -119,7 +120,7 @@ def max_metric_score(
     ).score
 
 
-def _scorer(function: Callable[..., float], metric: Any, **settings: Any) -> Any:
+def _scorer(function: Callable[..., float], metric: MetricLike, **settings: Any) -> Any:
     if isinstance(metric, str) or not callable(metric):
         metric = as_metric(metric)  # fail now, not as NaN in every fold
     owner = make_scorer(function, metric=metric, **settings)
@@ -133,7 +134,7 @@ def _scorer(function: Callable[..., float], metric: Any, **settings: Any) -> Any
 
 
 def metric_scorer(
-    metric: Any, *, pos_label: Any = None, average: str | None = None
+    metric: MetricLike, *, pos_label: Label | None = None, average: str | None = None
 ) -> Any:
     """Make a scorer that applies any metric to a model's ``predict``.
 
@@ -165,7 +166,7 @@ def metric_scorer(
     return _scorer(metric_score, metric, pos_label=pos_label, average=average)
 
 
-def max_metric_scorer(metric: Any, *, pos_label: Any = None) -> Any:
+def max_metric_scorer(metric: MetricLike, *, pos_label: Label | None = None) -> Any:
     """Make a scorer that gives a metric at the best cut of a model's scores.
 
     It compares rankings, as AUC does. The cut is chosen on the rows that are scored,
@@ -204,7 +205,7 @@ def ams_scorer(
     *,
     signal_total: float | None = None,
     background_total: float | None = None,
-    pos_label: Any = None,
+    pos_label: Label | None = None,
 ) -> Any:
     """Make a scorer for AMS.
 
@@ -234,7 +235,7 @@ def ams_scorer(
 
 
 def fbeta_scorer(
-    beta: float = 1.0, *, pos_label: Any = None, average: str | None = None
+    beta: float = 1.0, *, pos_label: Label | None = None, average: str | None = None
 ) -> Any:
     """Make a scorer for the F-measure.
 

@@ -8,17 +8,14 @@ curves, loss functions, and distorted probabilities, Mathematics 10(9):1410.
 import math
 
 from . import metrics
-from ._checks import check_choice, check_number
+from ._validation import check_choice, check_number
 from .losses import Loss
 from .losses._names import as_loss
+from .metrics._base import Form
 from .metrics._names import metric_by_name
-from .metrics._rates import Rate
 
 __all__ = ["auc_bounds", "optimal_threshold", "regret_bound"]
 
-# A constant and the factors of FP and FN, which are fractions of all rows.
-_Form = tuple[float, float, float]
-_ONE = (1.0, 0.0, 0.0)
 _ROUNDING = 1e-9
 
 
@@ -207,49 +204,28 @@ def _as_metric(metric: object, signal_to_background: float | None) -> metrics.Me
     return metric
 
 
-def _linear_forms(metric: metrics.Metric, p: float) -> tuple[_Form, _Form]:
+def _linear_forms(metric: metrics.Metric, p: float) -> tuple[Form, Form]:
     """Return the metric's numerator and denominator at a prevalence."""
-    n = 1 - p
-    match metric:
-        case metrics.LinearFractional(numerator=top, denominator=bottom):
-            if bottom[0] < 0:
-                return (-top[0], -top[1], -top[2]), (-bottom[0], -bottom[1], -bottom[2])
-            return top, bottom
-        case metrics.FBeta(beta=beta):
-            factor = 1 + beta**2
-            return (factor * p, 0, -factor), (factor * p, 1, -1)
-        case metrics.Jaccard():
-            return (p, 0, -1), (p, 1, 0)
-        case metrics.Kappa():
-            return (2 * p * n, -2 * p, -2 * n), (2 * p * n, n - p, p - n)
-        case metrics.Accuracy():
-            return (1, -1, -1), _ONE
-        case metrics.AM():
-            return (1, -0.5 / n, -0.5 / p), _ONE
-        case metrics.Youden():
-            return (1, -1 / n, -1 / p), _ONE
-        case metrics.WeightedAccuracy(w=w):
-            return (1, (w - 1) / n, -w / p), _ONE
-        case metrics.Cost(fp=fp, fn=fn, tp=tp, tn=tn):
-            return (-tp * p - tn * n, tn - fp, tp - fn), _ONE
-        case Rate():
-            raise ValueError(
-                f"{metric.name} alone is best when almost all rows or almost none are "
-                "flagged. Use a metric that weighs both errors, such as 'f1'."
-            )
+    if forms := metric._linear_forms(p):
+        return forms
+    if isinstance(metric, metrics.Rate):
+        raise ValueError(
+            f"{metric.name} alone is best when almost all rows or almost none are "
+            "flagged. Use a metric that weighs both errors, such as 'f1'."
+        )
     raise ValueError(
         f"The theory covers linear-fractional metrics and AMS, not {metric.name}. Use "
         "find_threshold on held-out scores, which takes any metric."
     )
 
 
-def _at_corners(form: _Form, p: float) -> list[float]:
+def _at_corners(form: Form, p: float) -> list[float]:
     """Evaluate a linear form where FP and FN are least and greatest."""
     return [form[0] + form[1] * fp + form[2] * fn for fp in (0, 1 - p) for fn in (0, p)]
 
 
 def _possible_scores(
-    top: _Form, bottom: _Form, p: float, best_score: float | None
+    top: Form, bottom: Form, p: float, best_score: float | None
 ) -> list[float]:
     """Return the best score if it is known, or else the ends of its range."""
     corners = zip(_at_corners(top, p), _at_corners(bottom, p), strict=True)
@@ -269,7 +245,7 @@ def _possible_scores(
     return [score]
 
 
-def _costs(top: _Form, bottom: _Form, best_score: float) -> tuple[float, float]:
+def _costs(top: Form, bottom: Form, best_score: float) -> tuple[float, float]:
     """Return the costs of a false alarm and of a miss that have the same best rule."""
     of_fp, of_fn = (best_score * bottom[k] - top[k] for k in (1, 2))
     if min(of_fp, of_fn) < -_ROUNDING * max(abs(of_fp), abs(of_fn)):

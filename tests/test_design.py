@@ -11,11 +11,17 @@ import skthreshold
 from tests.helpers import ROOT
 
 LAYERS = {
-    **dict.fromkeys(["_checks", "_numerics", "metrics", "losses", "theory"], 0),
-    "_search": 1,
-    **dict.fromkeys(["_crossfit", "_calibration"], 2),
-    **dict.fromkeys(["_estimators", "scoring"], 3),
-    "plot": 4,
+    **dict.fromkeys(["metrics", "losses", "theory", "_validation"], 0),
+    **dict.fromkeys(["_numerics", "_storage", "_typing"], 0),
+    **dict.fromkeys(["_counts", "_user_metrics"], 1),
+    "_choice": 2,
+    "_evidence": 3,
+    "_calibration": 4,
+    "_rules": 5,
+    "_reports": 6,
+    "_models": 7,
+    **dict.fromkeys(["_classifiers", "_linear", "_functions", "scoring", "_legacy"], 8),
+    "plot": 9,
 }
 PACKAGE = ROOT / "skthreshold"
 MODULES = [path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py"]
@@ -40,7 +46,7 @@ def test_imports_point_down_the_layers():
             if top == "skthreshold":
                 assert LAYERS[rest.partition(".")[0]] <= layer, (path, name)
             assert top != "sklearn" or layer > 0, (path, name)
-            assert top != "matplotlib" or layer == 4, (path, name)
+            assert top != "matplotlib" or layer == 9, (path, name)
 
 
 def test_other_libraries_are_used_through_public_names():

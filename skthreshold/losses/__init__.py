@@ -5,14 +5,16 @@
 Wherever ``loss=`` is taken, the lower-case name stands for the object.
 """
 
+from .._storage import publish
 from ._base import Loss, Objective
 from ._margin import Exponential, Hinge, Logistic, Squared
-from ._sigmoid import Broken, Focal, Quadratic, Quartic, from_generator
+from ._sigmoid import Broken, Focal, Generated, Quadratic, Quartic, from_generator
 
 __all__ = [
     "Broken",
     "Exponential",
     "Focal",
+    "Generated",
     "Hinge",
     "Logistic",
     "Loss",
@@ -22,3 +24,4 @@ __all__ = [
     "Squared",
     "from_generator",
 ]
+publish(globals(), __all__)

@@ -9,9 +9,10 @@ from numpy import ndarray
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
-from .._checks import check_number
-from .._checks._messages import refuse
 from .._numerics import invert_increasing
+from .._storage import Versioned
+from .._validation import check_number
+from .._validation.messages import refuse
 
 
 def _signs(y: ArrayLike) -> ndarray:
@@ -24,7 +25,7 @@ def _signs(y: ArrayLike) -> ndarray:
     return 2.0 * positive - 1.0
 
 
-class Loss(ABC):
+class Loss(Versioned, ABC):
     """The base class of all losses: a function of a label and a real-valued margin.
 
     All methods work elementwise. Labels are 0/1, -1/1 or booleans.
@@ -77,6 +78,10 @@ class Loss(ABC):
         """Return a strictly increasing guess for a fitted correction to start from."""
         return self._log_odds(margin) if self.invertible else margin
 
+    def _starting_margin(self, log_odds: ndarray) -> ndarray:
+        """Return the margin at which `_starting_log_odds` gives these."""
+        return self._margin(log_odds) if self.invertible else log_odds
+
     def value(self, y: ArrayLike, margin: ArrayLike) -> Any:
         """Return the loss of each label and margin."""
         return self._value(_signs(y) * margin)
@@ -120,7 +125,7 @@ class Loss(ABC):
 
 
 @dataclass(frozen=True)
-class Objective:
+class Objective(Versioned):
     """A loss as LightGBM and XGBoost call it; made by `Loss.objective`.
 
     Where the second derivative is below the size of the first, or not positive at all,

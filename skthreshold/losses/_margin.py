@@ -74,6 +74,10 @@ class Squared(Loss):
         inside = np.clip(margin, -0.9, 0.9)
         return self._log_odds(inside) + (margin - inside) * 2 / (1 - 0.9**2)
 
+    def _starting_margin(self, log_odds: ndarray) -> ndarray:
+        inside = np.clip(log_odds, -logit(0.95), logit(0.95))
+        return self._margin(inside) + (log_odds - inside) * (1 - 0.9**2) / 2
+
 
 @dataclass(frozen=True)
 class Exponential(Loss):

@@ -1,13 +1,11 @@
 """From a loss's name to its object."""
 
-from typing import Any
-
-from .._checks import check_choice
+from .._validation import check_choice
 from ._base import Loss
 from ._margin import Exponential, Hinge, Logistic, Squared
 from ._sigmoid import Broken, Focal, Quadratic, Quartic
 
-_BY_NAME = {
+LOSSES = {
     loss.name: loss
     for loss in (
         *(Logistic(), Squared(), Exponential(), Hinge()),
@@ -16,7 +14,7 @@ _BY_NAME = {
 }
 
 
-def as_loss(loss: Any) -> Loss:
+def as_loss(loss: str | Loss) -> Loss:
     """Turn anything that ``loss=`` takes into a `Loss`."""
     if isinstance(loss, Loss):
         return loss
@@ -25,5 +23,5 @@ def as_loss(loss: Any) -> Loss:
             "loss must be a name such as 'focal' or an instance such as "
             f"losses.Focal(2); got {loss!r}."
         )
-    check_choice(loss.lower(), "loss", list(_BY_NAME))
-    return _BY_NAME[loss.lower()]
+    check_choice(loss.lower(), "loss", list(LOSSES))
+    return LOSSES[loss.lower()]

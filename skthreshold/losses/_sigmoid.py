@@ -14,8 +14,8 @@ from numpy import ndarray
 from scipy.integrate import cumulative_trapezoid
 from scipy.special import expit, logit
 
-from .._checks import check_number
 from .._numerics import softplus
+from .._validation import check_number
 from ._base import Loss
 
 _TINY = np.finfo(np.float64).smallest_normal
@@ -157,7 +157,14 @@ class Broken(SigmoidLoss):
 
 @dataclass(frozen=True)
 class Generated(SigmoidLoss):
-    """The loss of a user's generator."""
+    """The loss of your own generator, as `from_generator` returns it.
+
+    Examples
+    --------
+    >>> from skthreshold.losses import from_generator
+    >>> from_generator(lambda t: t**3, lambda t: 3 * t**2).name
+    'generated'
+    """
 
     f: Callable[[ndarray], Any]
     derivative: Callable[[ndarray], Any]

@@ -5,9 +5,11 @@ arrays. Greater is better. Wherever ``metric=`` is taken, a name such as ``"f2"`
 ``"balanced_accuracy"`` stands for the object.
 """
 
+from .._storage import publish
 from ._ams import AMS
-from ._base import Metric, from_counts
+from ._base import CountsFunction, Metric, from_counts
 from ._linear import Cost, LinearFractional
+from ._rates import Rate
 from ._standard import (
     AM,
     MCC,
@@ -26,13 +28,16 @@ __all__ = [
     "MCC",
     "Accuracy",
     "Cost",
+    "CountsFunction",
     "FBeta",
     "GMean",
     "Jaccard",
     "Kappa",
     "LinearFractional",
     "Metric",
+    "Rate",
     "WeightedAccuracy",
     "Youden",
     "from_counts",
 ]
+publish(globals(), __all__)

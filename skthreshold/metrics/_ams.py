@@ -1,11 +1,12 @@
 """The approximate median significance of particle physics."""
 
 from dataclasses import KW_ONLY, dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy import ndarray
 
-from .._checks import check_number
+from .._validation import check_number
 from ._base import Metric, ratio
 
 # ((1 + r)·ln(1 + r) − r) / r² cancels for small r, where its series takes over.
@@ -41,6 +42,8 @@ class AMS(Metric):
     _: KW_ONLY
     signal_total: float | None = None
     background_total: float | None = None
+    _range = (0, np.inf)
+    _takes_negative_weights = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "b_reg", check_number(self.b_reg, "b_reg", 0))
@@ -54,19 +57,23 @@ class AMS(Metric):
     def _has_totals(self) -> bool:
         return self.signal_total is not None or self.background_total is not None
 
-    def _with_default_totals(self, signal: float, background: float) -> "AMS":
+    def _with_default_totals(self, positives: float, negatives: float) -> Self:
         return replace(
             self,
-            signal_total=self.signal_total or signal,
-            background_total=self.background_total or background,
+            signal_total=self.signal_total or positives,
+            background_total=self.background_total or negatives,
         )
 
-    def _value(self, tp: ndarray, fp: ndarray, fn: ndarray, tn: ndarray) -> ndarray:
-        s, b = tp, fp
+    def _at_totals(self, *counts: ndarray) -> tuple[ndarray, ndarray]:
+        s, b, fn, tn = counts
         if self.signal_total is not None:
-            s = self.signal_total * ratio(tp, tp + fn)
+            s = self.signal_total * ratio(s, s + fn)
         if self.background_total is not None:
-            b = self.background_total * ratio(fp, fp + tn)
+            b = self.background_total * ratio(b, b + tn)
+        return s, b
+
+    def _value(self, tp: ndarray, fp: ndarray, fn: ndarray, tn: ndarray) -> ndarray:
+        s, b = self._at_totals(tp, fp, fn, tn)
         background = b + self.b_reg
         with np.errstate(all="ignore"):
             r = s / background

@@ -1,13 +1,20 @@
 """What every metric shares, and the wrapper for a user's function of the counts."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
+
+from .._storage import Versioned
+
+# A constant and the factors of FP and FN, which are fractions of all rows.
+Form = tuple[float, float, float]
+ONE = (1.0, 0.0, 0.0)
 
 
 def ratio(part: ndarray, whole: ndarray) -> ndarray:
@@ -15,7 +22,7 @@ def ratio(part: ndarray, whole: ndarray) -> ndarray:
     return part / (whole + (whole == 0))
 
 
-class Metric(ABC):
+class Metric(Versioned, ABC):
     """The base class of all metrics: a function of four counts, to be maximised.
 
     To make one of your own, use `from_counts`.
@@ -26,6 +33,12 @@ class Metric(ABC):
     >>> isinstance(FBeta(), Metric)
     True
     """
+
+    # The least and the greatest value.
+    _range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
+    # Whether each confusion matrix costs a call, so that searches must try few.
+    _is_slow: ClassVar[bool] = False
+    _takes_negative_weights: ClassVar[bool] = False
 
     def __call__(
         self, tp: ArrayLike, fp: ArrayLike, fn: ArrayLike, tn: ArrayLike
@@ -64,16 +77,57 @@ class Metric(ABC):
         """Whether the metric may be unbounded between corners along the first axis."""
         return False
 
+    @property
+    def _has_totals(self) -> bool:
+        """Whether the metric rescales the classes to totals of its own."""
+        return False
+
+    def _with_default_totals(self, positives: float, negatives: float) -> Self:
+        """Fix the totals to which a subset is rescaled, where they matter."""
+        return self
+
+    def _at_totals(self, *counts: Any) -> tuple[Any, Any]:
+        """Return the tp and fp that the formula is applied to."""
+        return counts[0], counts[1]
+
+    def _check_rows(self, weights: ndarray | None, rows: int) -> None:
+        """Raise if the metric cannot be computed on rows of these weights."""
+
+    def _of_classes(self, hits: ndarray, true: ndarray, predicted: ndarray) -> ndarray:
+        """Apply the form for many classes to shares of rows, a class a column."""
+        raise ValueError(
+            f"The metric {self.name} is for ThresholdClassifier. For many classes "
+            "use 'balanced_accuracy', 'f<beta>', 'gmean', 'mcc', 'accuracy', a "
+            "function f(y_true, y_pred), a scorer, or cost_matrix."
+        )
+
+    def _linear_forms(self, p: float) -> tuple[Form, Form] | None:
+        """Return numerator and denominator at a base rate, if both are linear."""
+        return None
+
     def _treats_classes_alike(self) -> bool:
         counts = np.array([[3.0, 7.0], [5.0, 2.0], [2.0, 4.0], [11.0, 1.0]])
         return np.allclose(self(*counts), self(*counts[::-1]), rtol=1e-9, atol=0)
 
 
+class Share(Metric):
+    """A metric from 0 to 1."""
+
+    _range = (0, 1)
+
+
 @dataclass(frozen=True)
 class CountsFunction(Metric):
-    """A user's vectorised function of the four counts."""
+    """A vectorised function of the four counts, as `from_counts` returns it.
 
-    function: Callable[..., Any]
+    Examples
+    --------
+    >>> from skthreshold.metrics import from_counts
+    >>> type(from_counts(lambda tp, fp, fn, tn: tp - fp)).__name__
+    'CountsFunction'
+    """
+
+    function: Callable[..., ArrayLike]
     _peaks_at_corners = False
 
     @property
@@ -101,7 +155,7 @@ class CountsFunction(Metric):
         return value
 
 
-def from_counts(f: Callable[..., Any]) -> Metric:
+def from_counts(f: Callable[..., ArrayLike]) -> Metric:
     """Make a metric from your own function of the four counts.
 
     Parameters

@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy import ndarray
 
-from .._checks import check_number
-from ._base import Metric, ratio
+from .._validation import check_number
+from ._base import ONE, Form, Metric, ratio
 from ._standard import as_fractions
 
 
@@ -48,6 +48,10 @@ class Cost(Metric):
     def _value(self, tp: ndarray, fp: ndarray, fn: ndarray, tn: ndarray) -> ndarray:
         total = self.tp * tp + self.fp * fp + self.fn * fn + self.tn * tn
         return 0.0 - ratio(total, tp + fp + fn + tn)
+
+    def _linear_forms(self, p: float) -> tuple[Form, Form]:
+        always = -self.tp * p - self.tn * (1 - p)
+        return (always, self.tn - self.fp, self.tp - self.fn), ONE
 
 
 @dataclass(frozen=True)
@@ -110,3 +114,9 @@ class LinearFractional(Metric):
             for constant, of_fp, of_fn in (self.numerator, self.denominator)
         )
         return np.where((bottom == 0) & (top != 0), np.nan, ratio(top, bottom))
+
+    def _linear_forms(self, p: float) -> tuple[Form, Form]:
+        (a0, a1, a2), (b0, b1, b2) = self.numerator, self.denominator
+        if b0 < 0:
+            return (-a0, -a1, -a2), (-b0, -b1, -b2)
+        return self.numerator, self.denominator

@@ -2,7 +2,7 @@
 
 import re
 
-from .._checks import suggest
+from .._validation import suggest
 from ._ams import AMS
 from ._base import Metric
 from ._rates import CELLS, Rate

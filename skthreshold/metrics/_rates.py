@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from numpy import ndarray
 
-from ._base import Metric, ratio
+from .._validation import check_choice
+from ._base import Share, ratio
 
 TP, FP, FN, TN = range(4)
 
@@ -20,10 +21,20 @@ CELLS = {
 
 
 @dataclass(frozen=True)
-class Rate(Metric):
-    """One of the rates in `CELLS`; 0/0 is 0."""
+class Rate(Share):
+    """A rate, such as precision or recall, for which its name stands; 0/0 is 0.
+
+    Examples
+    --------
+    >>> from skthreshold.metrics import Rate
+    >>> Rate("precision")(tp=3, fp=1, fn=5, tn=9)
+    0.75
+    """
 
     rate: str
+
+    def __post_init__(self) -> None:
+        check_choice(self.rate, "rate", list(CELLS))
 
     @property
     def name(self) -> str:

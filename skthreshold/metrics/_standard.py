@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
-from .._checks import check_number
-from ._base import Metric, ratio
+from .._validation import check_number
+from ._base import ONE, Form, Metric, Share, ratio
 
 
 def as_fractions(*counts: ndarray) -> list[ndarray]:
@@ -15,8 +15,12 @@ def as_fractions(*counts: ndarray) -> list[ndarray]:
     return [ratio(count, total) for count in counts]
 
 
+def _mean_ratio(parts: ndarray, wholes: ndarray) -> ndarray:
+    return ratio(parts, wholes).mean(axis=-1, where=wholes > 0)
+
+
 @dataclass(frozen=True)
-class FBeta(Metric):
+class FBeta(Share):
     """The F-measure, (1 + β²)·TP / ((1 + β²)·TP + β²·FN + FP), from 0 to 1.
 
     Parameters
@@ -46,9 +50,18 @@ class FBeta(Metric):
         hits = (1 + self.beta**2) * tp
         return ratio(hits, hits + self.beta**2 * fn + fp)
 
+    def _of_classes(self, hits: ndarray, true: ndarray, predicted: ndarray) -> ndarray:
+        # As in scikit-learn, a class neither present nor predicted is left out.
+        scale = self.beta**2 * true + predicted
+        return (1 + self.beta**2) * _mean_ratio(hits, scale)
+
+    def _linear_forms(self, p: float) -> tuple[Form, Form]:
+        factor = 1 + self.beta**2
+        return (factor * p, 0, -factor), (factor * p, 1, -1)
+
 
 @dataclass(frozen=True)
-class AM(Metric):
+class AM(Share):
     """Balanced accuracy: the arithmetic mean of recall and specificity, from 0 to 1.
 
     Examples
@@ -65,9 +78,15 @@ class AM(Metric):
     def _value(self, tp: ndarray, fp: ndarray, fn: ndarray, tn: ndarray) -> ndarray:
         return (ratio(tp, tp + fn) + ratio(tn, tn + fp)) / 2
 
+    def _of_classes(self, hits: ndarray, true: ndarray, predicted: ndarray) -> ndarray:
+        return _mean_ratio(hits, true)
+
+    def _linear_forms(self, p: float) -> tuple[Form, Form]:
+        return (1, -0.5 / (1 - p), -0.5 / p), ONE
+
 
 @dataclass(frozen=True)
-class WeightedAccuracy(Metric):
+class WeightedAccuracy(Share):
     """The weighted mean of the two classes' rates, w·TPR + (1 − w)·TNR.
 
     Parameters
@@ -98,9 +117,12 @@ class WeightedAccuracy(Metric):
     def _value(self, tp: ndarray, fp: ndarray, fn: ndarray, tn: ndarray) -> ndarray:
         return self.w * ratio(tp, tp + fn) + (1 - self.w) * ratio(tn, tn + fp)
 
+    def _linear_forms(self, p: float) -> tuple[Form, Form]:
+        return (1, (self.w - 1) / (1 - p), -self.w / p), ONE
+
 
 @dataclass(frozen=True)
-class Accuracy(Metric):
+class Accuracy(Share):
     """The share of right decisions, (TP + TN) / (TP + FP + FN + TN).
 
     Examples
@@ -117,9 +139,15 @@ class Accuracy(Metric):
     def _value(self, tp: ndarray, fp: ndarray, fn: ndarray, tn: ndarray) -> ndarray:
         return ratio(tp + tn, tp + fp + fn + tn)
 
+    def _of_classes(self, hits: ndarray, true: ndarray, predicted: ndarray) -> ndarray:
+        return hits.sum(axis=-1)
+
+    def _linear_forms(self, p: float) -> tuple[Form, Form]:
+        return (1, -1, -1), ONE
+
 
 @dataclass(frozen=True)
-class Jaccard(Metric):
+class Jaccard(Share):
     """The overlap of flagged and positive rows, TP / (TP + FP + FN), from 0 to 1.
 
     Examples
@@ -132,9 +160,12 @@ class Jaccard(Metric):
     def _value(self, tp: ndarray, fp: ndarray, fn: ndarray, tn: ndarray) -> ndarray:
         return ratio(tp, tp + fp + fn)
 
+    def _linear_forms(self, p: float) -> tuple[Form, Form]:
+        return (p, 0, -1), (p, 1, 0)
+
 
 @dataclass(frozen=True)
-class GMean(Metric):
+class GMean(Share):
     """The geometric mean of recall and specificity, from 0 to 1.
 
     Examples
@@ -151,9 +182,16 @@ class GMean(Metric):
     def _value(self, tp: ndarray, fp: ndarray, fn: ndarray, tn: ndarray) -> ndarray:
         return np.sqrt(ratio(tp, tp + fn) * ratio(tn, tn + fp))
 
+    def _of_classes(self, hits: ndarray, true: ndarray, predicted: ndarray) -> ndarray:
+        with np.errstate(divide="ignore"):
+            logs = np.log(np.where(true > 0, ratio(hits, true), 1))
+        return np.exp(logs.mean(axis=-1, where=true > 0))
+
 
 class _AgainstChance(Metric):
     """A difference of terms up to 1 in size that is 0 for a guess."""
+
+    _range = (-1, 1)
 
     @property
     def _term_size(self) -> float:
@@ -174,6 +212,9 @@ class Youden(_AgainstChance):
     def _value(self, tp: ndarray, fp: ndarray, fn: ndarray, tn: ndarray) -> ndarray:
         return ratio(tp, tp + fn) - ratio(fp, tn + fp)
 
+    def _linear_forms(self, p: float) -> tuple[Form, Form]:
+        return (1, -1 / (1 - p), -1 / p), ONE
+
 
 @dataclass(frozen=True)
 class MCC(_AgainstChance):
@@ -193,6 +234,15 @@ class MCC(_AgainstChance):
         margins = (tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)
         return ratio(tp * tn - fp * fn, np.sqrt(margins))
 
+    def _of_classes(self, hits: ndarray, true: ndarray, predicted: ndarray) -> ndarray:
+        spreads = [
+            (shares * (shares.sum(axis=-1, keepdims=True) - shares)).sum(axis=-1)
+            for shares in (true, predicted)
+        ]
+        agreement = (hits - true * predicted).sum(axis=-1)
+        spread = np.sqrt(spreads[0] * spreads[1])
+        return np.where(spread > 0, ratio(agreement, spread), 0.0)
+
 
 @dataclass(frozen=True)
 class Kappa(_AgainstChance):
@@ -209,3 +259,7 @@ class Kappa(_AgainstChance):
         tp, fp, fn, tn = as_fractions(tp, fp, fn, tn)
         chance_errors = (tp + fp) * (fp + tn) + (tp + fn) * (fn + tn)
         return ratio(2 * (tp * tn - fp * fn), chance_errors)
+
+    def _linear_forms(self, p: float) -> tuple[Form, Form]:
+        n = 1 - p
+        return (2 * p * n, -2 * p, -2 * n), (2 * p * n, n - p, p - n)

@@ -1,27 +1,33 @@
 """A model's outputs against the real probabilities."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 from scipy.special import expit
+from sklearn.utils.validation import check_is_fitted
 
-from .._checks import (
+from .._classifiers.calibrator import DistortionCalibrator
+from .._classifiers.undistorted import UndistortedClassifier
+from .._counts.sample import Sample
+from .._evidence.target import encode_known
+from .._functions.arguments import read_rows
+from .._typing import Features, Label
+from .._validation import (
     as_weights,
     check_aligned,
     check_choice,
     check_number,
     require_two_classes,
 )
-from .._estimators._calibrator import DistortionCalibrator
-from .._estimators._targets import encode_known
-from .._estimators._undistorted import UndistortedClassifier
-from .._search._arguments import read_rows
-from .._search._sample import Sample
+from ..losses import Loss
 from ..losses._names import as_loss
 from ._shared import BLUE, GREY, VERMILION, add_legend, axes_or_new
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Points = tuple[ndarray, ndarray]
 
@@ -63,7 +69,11 @@ class DistortionDisplay:
 
     @classmethod
     def from_loss(
-        cls, loss: Any = "logistic", *, pos_weight: float = 1.0, ax: Any = None
+        cls,
+        loss: str | Loss = "logistic",
+        *,
+        pos_weight: float = 1.0,
+        ax: "Axes | None" = None,
     ) -> Self:
         """Draw the distortion that a loss and a class weight cause.
 
@@ -88,14 +98,14 @@ class DistortionDisplay:
         y_true: ArrayLike,
         y_score: ArrayLike,
         *,
-        loss: Any = "logistic",
+        loss: str | Loss = "logistic",
         pos_weight: float = 1.0,
         scale: str = "probability",
         sample_weight: ArrayLike | None = None,
-        pos_label: Any = None,
+        pos_label: Label | None = None,
         n_bins: int = 10,
         strategy: str = "uniform",
-        ax: Any = None,
+        ax: "Axes | None" = None,
     ) -> Self:
         """Draw the reliability of some outputs, before and after the formula.
 
@@ -128,13 +138,13 @@ class DistortionDisplay:
     def from_estimator(
         cls,
         estimator: UndistortedClassifier,
-        X: Any,
+        X: Features,
         y: ArrayLike,
         *,
         sample_weight: ArrayLike | None = None,
         n_bins: int = 10,
         strategy: str = "uniform",
-        ax: Any = None,
+        ax: "Axes | None" = None,
     ) -> Self:
         """Draw the reliability of an `UndistortedClassifier` and of its inner model.
 
@@ -158,19 +168,18 @@ class DistortionDisplay:
                 f"estimator must be an UndistortedClassifier; got a "
                 f"{type(estimator).__name__}. Wrap it in one, or use from_predictions."
             )
-        estimator._check_fitted()
+        check_is_fitted(estimator)
         require_two_classes(estimator.classes_, "The model's classes_")
         check_aligned(X=X, y=y, sample_weight=sample_weight)
         positive = encode_known(y, estimator.classes_) == 1
-        member, loss = estimator._members[0], estimator.loss_
-        outputs = expit(member.model.margins(member.view(X)))
+        outputs, loss = estimator.own_probabilities(X)[:, 1], estimator.loss_
         rows = Sample(positive, outputs, as_weights(sample_weight))
         parts = _reliability(rows, estimator.predict_proba(X)[:, 1], n_bins, strategy)
         if loss is not None and loss.invertible:
             parts |= _formula(loss, estimator.pos_weight_)
         return cls(**parts).plot(ax)
 
-    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
+    def plot(self, ax: "Axes | None" = None, **kwargs: Any) -> Self:
         """Draw the stored curves.
 
         Parameters
@@ -217,7 +226,7 @@ class DistortionDisplay:
         return self
 
 
-def _formula(loss: Any, pos_weight: Any) -> dict[str, Any]:
+def _formula(loss: str | Loss, pos_weight: object) -> dict[str, Any]:
     """Return the distortion curve and its name."""
     loss, weight = as_loss(loss), check_number(pos_weight, "pos_weight", 0, strict=True)
     calibrator = DistortionCalibrator(loss, pos_weight=weight).fit([0.5])

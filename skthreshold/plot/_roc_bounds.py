@@ -1,25 +1,26 @@
 """The ROC curve, and what its best weighted accuracy says about its area."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
-from .._checks import check_aligned, check_number
-from .._search._arguments import read_rows
-from .._search._doubts import warn_if_uninformative
-from .._search._exact import first_best
-from .._search._goal import Goal
-from .._search._sample import Sample
-from .._search._tally import tally_sorted
+from .._choice.exact import first_best
+from .._choice.goal import Goal
+from .._choice.score_warnings import warn_if_uninformative
+from .._counts.sample import Sample
+from .._counts.tally import tally_sorted
+from .._functions.arguments import read_rows
+from .._reports.profile import DRAWN_CUTS
+from .._typing import Features, Label, Model
+from .._validation import check_aligned, check_number
 from ..metrics import WeightedAccuracy
 from ..theory import auc_bounds
 from ._shared import (
     BEST,
     BLUE,
-    DRAWN_CUTS,
     GREY,
     HATCHED,
     VERMILION,
@@ -27,6 +28,9 @@ from ._shared import (
     axes_or_new,
     score_rows,
 )
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -82,14 +86,14 @@ class RocBoundsDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
-        X: Any,
+        estimator: Model,
+        X: Features,
         y: ArrayLike,
         *,
         w: float = 0.5,
         sample_weight: ArrayLike | None = None,
-        pos_label: Any = None,
-        ax: Any = None,
+        pos_label: Label | None = None,
+        ax: "Axes | None" = None,
     ) -> Self:
         """Draw a fitted model's ROC curve between its bounds.
 
@@ -107,8 +111,8 @@ class RocBoundsDisplay:
         RocBoundsDisplay
         """
         metric = WeightedAccuracy(w := check_number(w, "w", 0, 1, strict=True))
-        sample, goal, _ = score_rows(estimator, X, y, sample_weight, pos_label, metric)
-        return cls._of(sample, goal, w).plot(ax)
+        rows, goal = score_rows(estimator, X, y, sample_weight, pos_label, metric)
+        return cls._of(rows.sample(), goal, w).plot(ax)
 
     @classmethod
     def from_predictions(
@@ -118,8 +122,8 @@ class RocBoundsDisplay:
         *,
         w: float = 0.5,
         sample_weight: ArrayLike | None = None,
-        pos_label: Any = None,
-        ax: Any = None,
+        pos_label: Label | None = None,
+        ax: "Axes | None" = None,
     ) -> Self:
         """Draw the ROC curve of some scores between its bounds.
 
@@ -138,9 +142,7 @@ class RocBoundsDisplay:
         """
         metric = WeightedAccuracy(w := check_number(w, "w", 0, 1, strict=True))
         check_aligned(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
-        sample, goal, _, _ = read_rows(
-            y_true, y_score, sample_weight, pos_label, metric
-        )
+        sample, goal, _ = read_rows(y_true, y_score, sample_weight, pos_label, metric)
         return cls._of(sample, goal, w).plot(ax)
 
     @classmethod
@@ -168,7 +170,7 @@ class RocBoundsDisplay:
             roc_auc=tally.auc(),
         )
 
-    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
+    def plot(self, ax: "Axes | None" = None, **kwargs: Any) -> Self:
         """Draw the stored curves.
 
         Parameters

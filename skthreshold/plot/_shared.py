@@ -1,15 +1,21 @@
 """What the displays share: the canvas, the colours and a fitted model's scores."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import check_aligned, require_two_classes
-from .._crossfit._readers import BinaryReader
-from .._estimators._targets import encode_known
-from .._estimators._threshold import ThresholdClassifier
-from .._search._goal import Goal, settle_goal
-from .._search._sample import Sample
+from .._choice.goal import Goal, settle_goal
+from .._classifiers.threshold import ThresholdClassifier
+from .._evidence.rows import Evidence
+from .._evidence.target import Classes, encode_known
+from .._models.cross_fit import output_of
+from .._models.readers import BinaryReader, Response
+from .._typing import Features, Label, MetricLike, Model
+from .._validation import check_aligned, require_two_classes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # From Okabe and Ito's palette for the colour-blind. Line styles and markers differ
 # too, so that nothing rests on colour alone.
@@ -17,11 +23,8 @@ BLUE, SKY, VERMILION, GREY = "#0072B2", "#56B4E9", "#D55E00", "#666666"
 HATCHED = {"facecolor": "none", "edgecolor": "#BBBBBB", "hatch": "//", "linewidth": 0}
 BEST = {"marker": "o", "ms": 9, "ls": "", "color": VERMILION, "mec": "k", "zorder": 5}
 
-# More than a screen or a page can resolve.
-DRAWN_CUTS = 2000
 
-
-def axes_or_new(ax: Any, size: tuple[float, float]) -> Any:
+def axes_or_new(ax: "Axes | None", size: tuple[float, float]) -> Any:
     """Return the caller's axes, or those of a new figure."""
     if ax is not None:
         return ax
@@ -35,7 +38,7 @@ def axes_or_new(ax: Any, size: tuple[float, float]) -> Any:
     return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
-def add_legend(ax: Any, *, below: bool) -> None:
+def add_legend(ax: "Axes", *, below: bool) -> None:
     """Add a legend; only a figure of our own is sure to have room below the axes."""
     if below:
         ax.legend(
@@ -46,15 +49,14 @@ def add_legend(ax: Any, *, below: bool) -> None:
 
 
 def score_rows(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    pos_label: Any,
-    metric: Any,
-    **settings: Any,
-) -> tuple[Sample, Goal, bool | None]:
-    """Return a fitted model's scored rows, the goal, and if they are probabilities."""
+    estimator: Model,
+    X: Features,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None,
+    pos_label: Label | None,
+    metric: MetricLike,
+) -> tuple[Evidence, Goal]:
+    """Return a fitted model's scored rows, and the goal."""
     check_is_fitted(estimator)
     if not hasattr(estimator, "classes_"):
         raise TypeError(
@@ -67,11 +69,11 @@ def score_rows(
     is_tuned = isinstance(estimator, ThresholdClassifier)
     if is_tuned and pos_label is None:
         pos_label = estimator.pos_label_
-    goal, column = settle_goal(classes, pos_label, metric, **settings)
-    positive = encode_known(y, classes) == column
-    weights = goal.check_weights(sample_weight, len(positive))
+    goal, column = settle_goal(classes, pos_label, metric)
+    truth = encode_known(y, classes)
+    weights = goal.check_weights(sample_weight, len(truth))
     # A tuned model's predict_proba need not be the score that it cuts.
     method = "decision_function" if is_tuned else "auto"
-    reader = BinaryReader(method, column).settled_for(estimator)
-    sample = Sample(positive, reader.read(estimator, X), weights)
-    return sample, goal, reader.gives_probabilities
+    reader = BinaryReader(Response(method), column).settled_for(estimator)
+    scores, target = reader.read(estimator, X), Classes(classes, column)
+    return Evidence(output_of(reader), target, scores, truth, weights), goal

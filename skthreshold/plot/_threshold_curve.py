@@ -1,29 +1,27 @@
 """The metric at every cut, and where the chosen one lies."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
-from .._checks import check_aligned, check_choice, check_number
-from .._estimators._retuning import has_fresh_rows
-from .._estimators._threshold import ThresholdClassifier
-from .._search._arguments import read_rows
-from .._search._black_box import BlackBox
-from .._search._choose import allowed_cuts
-from .._search._doubts import warn_if_uninformative
-from .._search._sample import Sample
-from .._search._tally import Tally, tally_sorted
-from .._search._tuning import Tuning, tune
-from .._search._uncertainty import is_resamplable
-from ..metrics._rates import Rate
+from .._choice.score_warnings import warn_if_uninformative
+from .._classifiers.deciding import has_fresh_rows
+from .._classifiers.threshold import ThresholdClassifier
+from .._counts.sample import rising
+from .._evidence.output import Output
+from .._evidence.rows import Evidence
+from .._evidence.target import Classes
+from .._functions.arguments import read_rows
+from .._reports.profile import Cut, profile_of
+from .._rules.threshold import choose_threshold
+from .._typing import Bounds, Features, Label, MetricLike, Model
+from .._validation import check_aligned, check_choice
 from ._shared import (
     BEST,
     BLUE,
-    DRAWN_CUTS,
     GREY,
     HATCHED,
     SKY,
@@ -32,16 +30,10 @@ from ._shared import (
     score_rows,
 )
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _X_LABELS = {"threshold": "Threshold", "alert_rate": "Alert rate (share flagged)"}
-_CUTS_FOR_BLACK_BOX = 100
-
-
-class Cut(NamedTuple):
-    """A threshold, the share of rows that it flags, and the metric there."""
-
-    threshold: float
-    alert_rate: float
-    score: float
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -55,12 +47,13 @@ class ThresholdCurveDisplay:
     Parameters
     ----------
     thresholds : ndarray
-        At most a few thousand, descending from +inf to -inf.
+        At most a few thousand, from flagging nothing to flagging everything.
     alert_rates, scores, allowed : ndarray
         At each threshold: the share of rows flagged, the metric, and whether the
         constraints are met.
     chosen, default : named tuple of threshold, alert_rate and score
-        The tuned cut, and the one at a probability of 0.5 or a margin of 0.
+        The tuned cut, and the one at a probability of 0.5 or a margin of 0. A marker
+        has no default cut.
     interval : pair of such tuples, or None
         The cuts at the interval's lower and upper threshold.
     level : float or None
@@ -70,7 +63,7 @@ class ThresholdCurveDisplay:
     ----------
     ax_, figure_ : matplotlib Axes and Figure
     line_, chosen_, default_ : matplotlib Line2D
-        The curve and the two markers.
+        The curve and the two markers; `default_` is None without a default cut.
     interval_, ruled_out_ : matplotlib artist or None
 
     Examples
@@ -86,7 +79,7 @@ class ThresholdCurveDisplay:
     scores: ndarray
     allowed: ndarray
     chosen: Cut
-    default: Cut
+    default: Cut | None
     interval: tuple[Cut, Cut] | None
     level: float | None
     metric_name: str
@@ -94,16 +87,16 @@ class ThresholdCurveDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
-        X: Any = None,
+        estimator: Model,
+        X: Features = None,
         y: ArrayLike | None = None,
         *,
         sample_weight: ArrayLike | None = None,
-        metric: Any = None,
-        pos_label: Any = None,
+        metric: MetricLike | None = None,
+        pos_label: Label | None = None,
         x: str = "threshold",
         level: float | None = 0.95,
-        ax: Any = None,
+        ax: "Axes | None" = None,
     ) -> Self:
         """Draw a fitted model's curve.
 
@@ -124,46 +117,45 @@ class ThresholdCurveDisplay:
         -------
         ThresholdCurveDisplay
         """
-        is_fresh = has_fresh_rows(X, y, sample_weight, None)
+        has_fresh_rows(X, y, sample_weight)  # raises for only a part of them
         if not isinstance(estimator, ThresholdClassifier):
-            if not is_fresh:
+            if y is None:
                 raise ValueError(
                     "Only a ThresholdClassifier can be drawn from its held-out rows. "
                     f"Pass X and y that this {type(estimator).__name__} has not seen."
                 )
             metric = "balanced_accuracy" if metric is None else metric
-            rows = score_rows(estimator, X, y, sample_weight, pos_label, metric)
-            return cls._of(tune(*rows), level).plot(ax, x=x)
+            evidence, goal = score_rows(
+                estimator, X, y, sample_weight, pos_label, metric
+            )
+            profile = profile_of(choose_threshold(evidence, goal), level)
+            return cls(**vars(profile)).plot(ax, x=x)
         if metric is not None or pos_label is not None:
             raise ValueError(
                 "A ThresholdClassifier is drawn with its own metric and pos_label. "
                 "Leave them out; retune(metric=...) changes the metric."
             )
-        estimator._check_fitted()
-        tuning, fresh = estimator._tuning, None
-        if is_fresh:
-            positive, weights = estimator._read_rows(X, y, sample_weight, tuning.goal)
-            sample = Sample(positive, estimator._scores(X), weights)
-            fresh = tally_sorted(sample).checked()
-        return cls._of(tuning, level, fresh).plot(ax, x=x)
+        profile = estimator.profile(X, y, sample_weight=sample_weight, level=level)
+        return cls(**vars(profile)).plot(ax, x=x)
 
     @classmethod
     def from_predictions(
         cls,
         y_true: ArrayLike,
         y_score: ArrayLike,
-        metric: Any = "balanced_accuracy",
+        metric: MetricLike = "balanced_accuracy",
         *,
         sample_weight: ArrayLike | None = None,
-        pos_label: Any = None,
+        pos_label: Label | None = None,
         method: str = "exact",
-        at_least: Mapping[Any, float] | None = None,
-        at_most: Mapping[Any, float] | None = None,
+        at_least: Bounds = None,
+        at_most: Bounds = None,
         confidence: float | None = None,
         prevalence: float | None = None,
+        direction: str = "higher",
         x: str = "threshold",
         level: float | None = 0.95,
-        ax: Any = None,
+        ax: "Axes | None" = None,
     ) -> Self:
         """Draw the curve of some scores, with the cut that `find_threshold` chooses.
 
@@ -171,7 +163,7 @@ class ThresholdCurveDisplay:
         ----------
         y_true, y_score, metric, sample_weight, pos_label
             As in `find_threshold`. Scores within [0, 1] are taken for probabilities.
-        method, at_least, at_most, confidence, prevalence
+        method, at_least, at_most, confidence, prevalence, direction
             As in `find_threshold`.
         x : {"threshold", "alert_rate"}, default="threshold"
             The horizontal axis.
@@ -185,68 +177,31 @@ class ThresholdCurveDisplay:
         ThresholdCurveDisplay
         """
         check_aligned(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
-        sample, goal, _, _ = read_rows(
-            *(y_true, y_score, sample_weight, pos_label, metric),
+        sample, goal, _ = read_rows(
+            y_true,
+            y_score,
+            sample_weight,
+            pos_label,
+            metric,
+            direction,
             method=method,
             at_least=at_least,
             at_most=at_most,
             confidence=confidence,
             prevalence=prevalence,
         )
-        tuning = tune(sample, goal)
-        warn_if_uninformative(tuning.tally)
-        return cls._of(tuning, level).plot(ax, x=x)
+        scores = rising(sample.scores, direction)
+        output = Output("precomputed", "auto", direction).settled_on(scores)
+        target = Classes(np.array([False, True]))
+        tuning = choose_threshold(
+            Evidence(output, target, scores, sample.positive, sample.weights), goal
+        )
+        warn_if_uninformative(tuning.evidence.counted().tally)
+        return cls(**vars(profile_of(tuning, level))).plot(ax, x=x)
 
-    @classmethod
-    def _of(
-        cls, tuning: Tuning, level: float | None, fresh: Tally | None = None
+    def plot(
+        self, ax: "Axes | None" = None, *, x: str = "threshold", **kwargs: Any
     ) -> Self:
-        """Describe a tuned cut on the rows that chose it, or on fresh ones."""
-        goal, tally = tuning.goal, fresh or tuning.tally
-
-        def alert_rate(cuts: Any) -> Any:
-            return Rate("alert_rate")(*goal.rescale(*tally.counts(cuts)))
-
-        def describe(threshold: float, cut: int) -> Cut:
-            score = goal.value(*tally.counts(cut))
-            return Cut(threshold, float(alert_rate(cut)), float(score))
-
-        interval = None
-        if level is not None:
-            level = check_number(level, "level", 0, 1, strict=True)
-            if is_resamplable(tuning.tally):
-                low, high = tuning.report(level).threshold_interval
-                # The interval is open below: its lower end is a score left unflagged.
-                interval = (
-                    describe(low, int(np.count_nonzero(tally.low > low))),
-                    describe(high, tally.cut_at(high)),
-                )
-        chosen, default = map(
-            tally.cut_at, (tuning.threshold, tuning.default_threshold)
-        )
-        count = _CUTS_FOR_BLACK_BOX if isinstance(goal.metric, BlackBox) else DRAWN_CUTS
-        cuts = _cuts_to_draw(tally, count, np.array([chosen, default]))
-        if fresh is None:
-            allowed = allowed_cuts(tally, goal, tuning.sample)[cuts]
-        else:
-            allowed = np.broadcast_to(goal.meets(*tally.counts(cuts)), cuts.shape)
-        # Each cut is placed at the lowest score it flags, where the curve steps.
-        thresholds = tally.low[cuts - 1].astype(np.float64)
-        thresholds[[0, -1]] = np.inf, -np.inf
-        thresholds[1] = np.nextafter(tally.high[:1], np.inf)[0]
-        return cls(
-            thresholds=thresholds,
-            alert_rates=alert_rate(cuts),
-            scores=goal.value(*tally.counts(cuts)),
-            allowed=allowed,
-            chosen=describe(tuning.threshold, chosen),
-            default=describe(tuning.default_threshold, default),
-            interval=interval,
-            level=level,
-            metric_name=goal.metric.name,
-        )
-
-    def plot(self, ax: Any = None, *, x: str = "threshold", **kwargs: Any) -> Self:
         """Draw the stored curve.
 
         Parameters
@@ -264,7 +219,10 @@ class ThresholdCurveDisplay:
         is_new, ax = ax is None, axes_or_new(ax, (6.4, 4.8))
         by_threshold = x == "threshold"
         along = self.thresholds if by_threshold else self.alert_rates
-        finite = np.append(along[np.isfinite(along)], getattr(self.default, x))
+        finite = np.append(
+            along, [getattr(c, x) for c in (self.chosen, self.default) if c]
+        )
+        finite = finite[np.isfinite(finite)]
         # Infinite thresholds are drawn just beyond the scores.
         pad = 0.02 * (np.ptp(finite) or 1.0)
         edges = finite.min() - pad, finite.max() + pad
@@ -282,7 +240,9 @@ class ThresholdCurveDisplay:
         self.line_.set(**kwargs)
         self.chosen_ = mark(self.chosen, "Chosen", BEST)
         hollow = BEST | {"marker": "s", "ms": 7, "color": "w", "mec": GREY, "mew": 1.5}
-        self.default_ = mark(self.default, "Default", hollow | {"zorder": 4})
+        self.default_ = self.default and mark(
+            self.default, "Default", hollow | {"zorder": 4}
+        )
         self.interval_ = self.ruled_out_ = None
         if self.interval is not None and self.level is not None:
             label = f"{100 * self.level:g}% interval for the best cut"
@@ -305,15 +265,3 @@ class ThresholdCurveDisplay:
         add_legend(ax, below=is_new)
         self.ax_, self.figure_ = ax, ax.figure
         return self
-
-
-def _cuts_to_draw(tally: Tally, count: int, marked: ndarray) -> ndarray:
-    """Pick cuts evenly along rows and scores; the outermost twice, for ±inf."""
-    last, rising = len(tally.low), tally.low[::-1]
-    finite = rising[np.isfinite(rising)]
-    span = (float(finite[0]), float(finite[-1])) if len(finite) else (0.0, 0.0)
-    even = last - rising.searchsorted(
-        np.linspace(*span, count // 2, dtype=rising.dtype)
-    )
-    cuts = np.concatenate([tally.spread(count), even, marked, marked + 1])
-    return np.concatenate([[0], np.unique(np.minimum(cuts, last)), [last]])

@@ -127,7 +127,11 @@ def test_the_json_is_strict_and_reproduces_the_decisions(metric):
     rule = json.loads(json.dumps(tuned.fit(X, labels).to_dict(), allow_nan=False))
     threshold = float(rule.pop("threshold"))
     assert rule == {
-        "format_version": 1,
+        "format_version": 2,
+        "kind": "threshold",
+        "scale": "probability",
+        "direction": "higher",
+        "columns": None,
         "pos_label": "fraud",
         "classes": ["fraud", "ok"],
         "response_method": "predict_proba",

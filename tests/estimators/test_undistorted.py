@@ -319,7 +319,6 @@ def test_a_threshold_on_top_is_a_real_probability():
     ("settings", "message"),
     [
         ({"method": "analytic"}, "hinge loss cannot be inverted"),
-        ({"estimator": "precomputed"}, "DistortionCalibrator"),
         ({"pos_weight": [1, 2, 3]}, "each of the 2 classes"),
         ({"pos_weight": -1}, "above 0"),
     ],

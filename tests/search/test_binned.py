@@ -17,7 +17,10 @@ from skthreshold import (
     metrics,
     threshold_curve,
 )
-from skthreshold._search import _binned, _bins, _chunks, _floor
+from skthreshold._choice.binned import floor as _floor
+from skthreshold._choice.binned import search as _binned
+from skthreshold._counts import bins as _bins
+from skthreshold._counts import chunks as _chunks
 from tests.helpers import METRICS, binormal, counts_in, ignore_doubts
 
 pytestmark = ignore_doubts

@@ -172,11 +172,11 @@ def values(estimators):
 
 def plain(value):
     """Return a value's public content as JSON data."""
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
     if dataclasses.is_dataclass(value):
         names = [field.name for field in dataclasses.fields(value)]
         return {n: plain(getattr(value, n)) for n in names if not n.startswith("_")}
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
     if sparse.issparse(value):
         return {"sparse": value.toarray().tolist()}
     if isinstance(value, list | tuple):

@@ -65,7 +65,8 @@ def outputs(estimator):
         for m in methods
         if hasattr(estimator, m)
     }
-    if hasattr(estimator, "to_dict"):
+    # A cost that is a function has no JSON.
+    if hasattr(estimator, "to_dict") and getattr(estimator, "fn", 0) is not amount:
         said["to_dict"] = estimator.to_dict()
     return said
 

@@ -1,0 +1,1 @@
+"""The exact search that counts in bins in place of sorting."""

@@ -1,0 +1,182 @@
+"""The exact search without sorting: count in bins, and look inside a few."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from ..._counts.bins import (
+    HIGH,
+    LOW,
+    NEGATIVES,
+    POSITIVES,
+    ROWS,
+    Grid,
+    Histogram,
+    Selection,
+    bins_of_single_scores,
+    count_all,
+    grid_for,
+    joined,
+    with_weights_of,
+)
+from ..._counts.chunks import Rows
+from ..._counts.tally import Tally, running_total
+from ..._validation import all_weights_zero_error
+from ..exact import best_cut
+from ..goal import Goal
+from ..smooth import candidate_cuts
+from .bounds import is_hopeless_below, undecided_bins
+from .floor import count_above, guess_floor
+
+# Below this many rows sorting is quicker; the smooth method looks inside more bins.
+FEWEST_BINNED_ROWS = 10_000
+_TIMES_MORE_FOR_SMOOTH = 10
+
+STORED_CUTS = 10_000
+
+_MOST_BINS = 4096
+_GATHERED_ROWS = 20_000
+_COPIED_ROWS = 150_000
+# Where no bound helps, as for a metric that is level to the last row, the rows are
+# gathered in this many passes.
+_PASSES_IF_LEVEL = 64
+_MOST_KEPT_BINS = 1 << 15
+
+
+class NegativeWeightsError(Exception):
+    """Counts that may fall give no bounds, so the rows must be sorted."""
+
+
+def pays_to_bin(rows: int, method: Any) -> bool:
+    """Whether the binned search is quicker than sorting."""
+    return rows > FEWEST_BINNED_ROWS * (
+        _TIMES_MORE_FOR_SMOOTH if method == "smooth" else 1
+    )
+
+
+def _as_tally(table: ndarray, first: Histogram) -> Tally:
+    descending = table[:, ::-1]
+    low, high = descending[:ROWS].astype(first.dtype)
+    if first.weights is None:
+        counts = np.zeros((2, table.shape[1] + 1))
+        descending[POSITIVES:].cumsum(axis=1, out=counts[:, 1:])
+        return Tally(high, low, counts[0], counts[1])
+    tp, fp = running_total(descending[POSITIVES]), running_total(descending[NEGATIVES])
+    return Tally(high, low, tp, fp, first.weights.units(), first.weights.row_weights())
+
+
+def _merge_settled(
+    table: ndarray, tally: Tally, keep: ndarray
+) -> tuple[ndarray, ndarray]:
+    """Merge the bins not marked into a bounded number; also return their starts."""
+    count = table.shape[1]
+    starts = keep | np.append(True, keep[:-1])
+    starts[count - tally.spread(_MOST_KEPT_BINS // 2, ends=False)] = True
+    starts = starts.nonzero()[0]
+    merged = np.add.reduceat(table[ROWS:], starts, axis=1)
+    ends = np.append(starts[1:], count) - 1
+    return np.vstack([table[LOW, starts], table[HIGH, ends], merged]), starts
+
+
+def _landmarks(tally: Tally, goal: Goal, default: float | None) -> ndarray:
+    """Mark, in descending order, the bins beside cuts that the choice may need."""
+    allowed = goal.meets(*tally.counts()) & (
+        np.arange(len(tally.tp)) >= tally.first_cut
+    )
+    marks = np.zeros(len(tally.tp), dtype=bool)
+    if allowed.any():
+        marks[candidate_cuts(tally, allowed, best_cut(tally, goal, allowed))] = True
+    if default is not None:
+        marks[tally.cut_at(default)] = True
+    return marks[1:] | marks[:-1]
+
+
+def _too_coarse_to_store(tally: Tally, default: float) -> ndarray:
+    """Mark bins that span several stored cuts, or the default threshold."""
+    shares = np.diff(tally.tp) / tally.tp[-1] + np.diff(tally.fp) / tally.fp[-1]
+    return (shares > 2 / STORED_CUTS) | (
+        (tally.low < default) & (default <= tally.high)
+    )
+
+
+def _first_pass(rows: Rows, goal: Goal, *, try_floor: bool) -> tuple[Grid, Histogram]:
+    """Check all rows, and count them on a grid that suits them."""
+    size = min(int(4 * len(rows.arrays[0]) ** 0.5) + 2, _MOST_BINS)
+    if try_floor and (guess := guess_floor(rows, goal)):
+        floor, pilot = guess
+        above = pilot.scores[(pilot.scores >= floor) & np.isfinite(pilot.scores)]
+        grid = grid_for(np.sort(above.astype(np.float64)), size // 2)
+        grid = grid.floored_at(floor)
+        # The exact search needs the rows' effective number for a warning at most.
+        first = with_weights_of(pilot, rows.sum(partial(count_above, grid, floor)))
+        if is_hopeless_below(_as_tally(first.occupied(), first), goal):
+            return grid, first
+    grid = grid_for(rows.pilot(), size)
+    first = rows.sum(partial(count_all, grid, goal.takes_negative_weights))
+    if first.weights is not None and first.weights.lightest.min() < 0:
+        raise NegativeWeightsError
+    return grid, first
+
+
+def _most_copied(rows: Rows) -> int:
+    """Return how many undecided rows are worth a copy that spares a pass over all."""
+    length = len(rows.arrays[0])
+    local = 0 if rows.is_lazy else min(length // 64, 12 * _COPIED_ROWS)
+    return min(max(_COPIED_ROWS, local), length // 8)
+
+
+def tally_binned(rows: Rows, goal: Goal, default: float | None = None) -> Tally:
+    """Count exactly at enough cuts that the goal's choice is the sorted path's.
+
+    Given a `default` threshold, the counts are to be stored in place of the rows: they
+    are then also exact at that threshold, and fine all along the curve.
+    """
+    length = len(rows.arrays[0])
+    grid, first = _first_pass(rows, goal, try_floor=default is None)
+    table = first.occupied()
+    if not table.size:
+        raise all_weights_zero_error(length)
+    tally = _as_tally(table, first).checked()
+    is_open: ndarray = np.ones(table.shape[1], dtype=bool)
+    waiting = np.inf
+    while (is_open := is_open & (table[LOW] < table[HIGH])).any():
+        undecided = undecided_bins(tally, goal)
+        if default is not None:
+            undecided |= _too_coarse_to_store(tally, default)
+        is_open &= undecided[::-1]
+        if not is_open.any():
+            break
+        if len(is_open) > _MOST_KEPT_BINS:
+            keep = is_open | _landmarks(tally, goal, default)[::-1]
+            table, starts = _merge_settled(table, tally, keep)
+            is_open = is_open[starts]
+
+        # From the top down, because of equal cuts the highest wins.
+        candidates = is_open.nonzero()[0][::-1]
+        sizes = table[ROWS, candidates].cumsum()
+        is_stuck, waiting = sizes[-1] > waiting / 2, sizes[-1]
+        budget = max(_GATHERED_ROWS, is_stuck * length // _PASSES_IF_LEVEL)
+        if sizes[-1] <= budget or (
+            is_stuck and table[ROWS, candidates].max() <= budget
+        ):
+            chosen = candidates[sizes <= budget][::-1]
+            selection = Selection(grid, table[:, chosen])
+            fresh = bins_of_single_scores(joined(rows.sum(selection.gather)))
+        else:
+            chosen = candidates[::-1]
+            selection = Selection(grid, table[:, chosen])
+            if sizes[-1] <= _most_copied(rows):
+                # Settled bins never reopen, so later passes need these rows only.
+                rows = Rows.of(joined(rows.sum(selection.gather)))
+            parts = max(_MOST_BINS // len(chosen), 4)
+            fresh = rows.sum(partial(selection.split, parts)).occupied()
+
+        is_open = np.concatenate([is_open, np.ones(fresh.shape[1], bool)])
+        table = np.concatenate([table, fresh], axis=1)
+        table[LOW, chosen] = np.nan  # sorts last, where the replaced bins are cut off
+        order = table[LOW].argsort(kind="stable")[: -len(chosen)]
+        table, is_open = table.take(order, axis=1), is_open[order]
+        tally = _as_tally(table, first)
+    return tally

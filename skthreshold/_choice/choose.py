@@ -1,0 +1,111 @@
+"""The one search: from counts and a goal to a cut."""
+
+from bisect import bisect_left
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy import ndarray
+
+from .._counts.sample import Sample
+from .._counts.tally import Tally
+from .._counts.weights import summarise_weights
+from .constraints import Constraint, InfeasibleError, explain_infeasible
+from .exact import best_cut
+from .goal import Goal
+from .guarantees import check_guaranteeable, guaranteed
+from .risk_curve import PooledRisk
+from .smooth import smooth_cut
+
+
+def check_attainable(goal: Goal, positive: ndarray, weights: ndarray | None) -> None:
+    """Raise if no scores whatever could give these rows the guarantee."""
+    if goal.confidence is None:
+        return
+    weights = np.ones(len(positive)) if weights is None else weights
+    summary = summarise_weights(weights[weights != 0], positive[weights != 0])
+    positives, negatives = summary.totals
+    check_guaranteeable(
+        goal.constraints,
+        goal.failure_chance,
+        goal.prevalence,
+        summary.row_weights(),
+        (positives, negatives),
+    )
+
+
+def _best_guarantee(
+    tally: Tally, goal: Goal, sample: Sample | None, constraint: Constraint
+) -> str:
+    """Name a bound, found by bisection, that these rows could guarantee instead."""
+    if goal.confidence is None:
+        return ""
+
+    def holds(percent: int) -> bool:
+        milder = replace(constraint, bound=percent / 100)
+        try:
+            safe = guaranteed(
+                tally, milder, goal.failure_chance, goal.prevalence, sample
+            )
+        except InfeasibleError:
+            return False
+        return bool(safe[tally.first_cut :].any())
+
+    hardest_last = range(1, 100) if constraint.is_floor else range(99, 0, -1)
+    held = bisect_left(hardest_last, True, key=lambda percent: not holds(percent))
+    return f", and {hardest_last[held - 1] / 100:g} can be guaranteed" if held else ""
+
+
+def allowed_cuts(tally: Tally, goal: Goal, sample: Sample | None = None) -> ndarray:
+    """Mark the cuts that meet the constraints; `sample` matters if it has groups."""
+    allowed = np.ones(len(tally.tp), dtype=bool)
+    allowed[: tally.first_cut] = False
+    if not goal.constraints:
+        return allowed
+    counts = goal.rescale(*tally.counts())
+    values = [np.where(allowed, c.metric(*counts), np.nan) for c in goal.constraints]
+    met = [c.admits(value) for c, value in zip(goal.constraints, values, strict=True)]
+    if goal.confidence is not None:
+        totals = tally.tp[-1], tally.fp[-1]
+        check_guaranteeable(
+            goal.constraints,
+            goal.failure_chance,
+            goal.prevalence,
+            tally.row_weights,
+            totals,
+        )
+        for constraint, own in zip(goal.constraints, met, strict=True):
+            own &= guaranteed(
+                tally, constraint, goal.failure_chance, goal.prevalence, sample
+            )
+    allowed = np.logical_and.reduce(met)
+    if not allowed.any():
+        support = partial(_best_guarantee, tally, goal, sample)
+        raise explain_infeasible(
+            goal.constraints, values, met, goal.confidence, support
+        )
+    return allowed
+
+
+def smoothed(
+    tally: Tally,
+    goal: Goal,
+    allowed: ndarray,
+    best: int,
+    pooled: PooledRisk | None = None,
+) -> int:
+    """Return the cut that the goal's method makes of the exact maximum."""
+    if goal.method == "smooth":
+        return smooth_cut(tally, goal, allowed, best, pooled)
+    return best
+
+
+def choose_cut(
+    tally: Tally,
+    goal: Goal,
+    sample: Sample | None = None,
+    pooled: PooledRisk | None = None,
+) -> int:
+    """Return the cut that serves the goal best."""
+    allowed = allowed_cuts(tally, goal, sample)
+    return smoothed(tally, goal, allowed, best_cut(tally, goal, allowed), pooled)

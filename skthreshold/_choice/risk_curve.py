@@ -1,0 +1,177 @@
+"""A smooth estimate of P(positive | score), fitted to binned counts."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy import ndarray
+from scipy.special import expit, logit, softmax
+
+from .._counts.tally import Tally
+from .._numerics import fit_logistic
+
+# Prior standard deviations, in log odds. The level and the slope are almost free; the
+# k-th cosine gets 1/k, as in a random walk.
+_LEVEL_AND_SLOPE = [3.0, 3.0]
+_WAVES = np.arange(1, 7)
+# Scores further than this many interquartile ranges out count by their logarithm.
+_BULK = 4.0
+# How far a label's level and slope are expected to lie from those of all labels.
+_DEPARTURE = [1.0, 0.5]
+_FEWEST_FOR_OWN_CURVE = 10
+_VAGUE = 1e-3
+
+
+def unbounded(scores: ndarray, are_probabilities: bool) -> ndarray:
+    """Return finite scores on a scale on which log odds tend to be a straight line."""
+    line = logit(scores) if are_probabilities else scores
+    finite = line[np.isfinite(line)]
+    if not finite.size:
+        return np.sign(line)
+    # A probability of 0 or 1 goes half a vote beyond the others.
+    return np.clip(line, finite.min() - np.log(2), finite.max() + np.log(2))
+
+
+def bin_centres(bins: Tally) -> ndarray:
+    """Return a score that stands for each bin."""
+    high, low = bins.high.astype(np.float64), bins.low.astype(np.float64)
+    return high / 2 + np.where(np.isinf(high), 0, low / 2)
+
+
+def _standardised(line: ndarray, shares: ndarray, position: ndarray) -> ndarray:
+    """Centre and scale descending values under the given shares, taming outliers."""
+    line = line / max(np.abs(line).max(), 1e-300)
+    upper, median, lower = np.interp([0.25, 0.5, 0.75], position, line)
+    line = np.arcsinh((line - median) / max(_BULK * (upper - lower), 1e-300))
+    line = line - shares @ line
+    return line / max(np.sqrt(shares @ line**2), 1e-300)
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """One logistic fit to the bins, with the weight that the evidence gives it."""
+
+    features: ndarray
+    log_odds: ndarray
+    precision: ndarray
+    weight: float
+
+
+def effective_counts(bins: Tally) -> tuple[ndarray, ndarray]:
+    """Return the independent positive and negative rows in each bin."""
+    positives, negatives = (np.maximum(np.diff(c), 1e-300) for c in (bins.tp, bins.fp))
+    return positives / bins.units[0], negatives / bins.units[1]
+
+
+def _shared_features(bins: Tally, are_probabilities: bool) -> ndarray:
+    """Return 1, the label's median, and each bin's offset from it, also scaled."""
+    line = unbounded(bin_centres(bins), are_probabilities)
+    median = line[np.searchsorted(bins.fp[1:], bins.fp[-1] / 2)]
+    offsets = np.clip(line - median, -1e150, 1e150)  # so that squares are finite
+    spread = np.sqrt(np.diff(bins.fp) @ offsets**2 / bins.fp[-1]) or 1.0
+    ones = np.ones(len(line))
+    return np.column_stack([ones, median * ones, offsets, offsets / spread])
+
+
+@dataclass(frozen=True, eq=False)
+class PooledRisk:
+    """What many labels have in common: how log odds follow a label's scores.
+
+    Scores count relative to their own label's, because a regularised model keeps a
+    rare label's scores close to that label's base rate.
+    """
+
+    coefficients: ndarray
+    are_probabilities: bool
+
+    def at(self, bins: Tally) -> ndarray:
+        """Return the log odds in one label's bins, among its effective rows."""
+        features = _shared_features(bins, self.are_probabilities)
+        return features @ self.coefficients + np.log(bins.units[1] / bins.units[0])
+
+
+def pool_risk(labels: list[Tally]) -> PooledRisk:
+    """Fit one line to the binned counts of all labels."""
+    are_probabilities = all(bins.holds_probabilities for bins in labels)
+    features = np.concatenate([_shared_features(b, are_probabilities) for b in labels])
+    positives, negatives = np.concatenate([effective_counts(b) for b in labels], axis=1)
+    offset = [np.full(len(b.low), np.log(b.units[1] / b.units[0])) for b in labels]
+    scale = np.maximum(np.abs(features).max(axis=0), 1e-300)
+    coefficients, _, _ = fit_logistic(
+        features / scale,
+        positives,
+        negatives,
+        _VAGUE * np.eye(4),
+        np.concatenate(offset),
+    )
+    return PooledRisk(coefficients / scale, are_probabilities)
+
+
+def fit_curves(bins: Tally, pooled: PooledRisk | None = None) -> list[Curve]:
+    """Fit a straight line to the log odds, and a line that may bend.
+
+    The bends are cosines of the position along the ROC curve, so they do not depend on
+    the scale of the scores. Given a `pooled` curve, a small departure from that takes
+    the straight line's place, and a rare label gets nothing else.
+    """
+    positives, negatives = effective_counts(bins)
+    shares = (positives / positives.sum() + negatives / negatives.sum()) / 2
+    position = shares.cumsum() - shares / 2
+    line = unbounded(bin_centres(bins), bins.holds_probabilities)
+    features = np.column_stack(
+        [
+            np.ones(len(line)),
+            _standardised(line, shares, position),
+            np.cos(np.pi * np.outer(position, _WAVES)),
+        ]
+    )
+    spreads = np.concatenate([_LEVEL_AND_SLOPE, 1 / _WAVES])
+    base_rate = np.log(positives.sum() / negatives.sum())
+    priors = [(base_rate, spreads[:2]), (base_rate, spreads)]
+    if pooled is not None:
+        priors[0] = pooled.at(bins), np.array(_DEPARTURE)
+        priors = priors[: 1 + (min(bins.sizes()) >= _FEWEST_FOR_OWN_CURVE)]
+    curves, evidence = [], []
+    for start, spread in priors:
+        used = features[:, : len(spread)]
+        b, fit, precision = fit_logistic(
+            used, positives, negatives, np.diag(spread**-2), start
+        )
+        curves.append(Curve(used, start + used @ b, precision, 0.0))
+        # Laplace's approximation to the marginal likelihood.
+        evidence.append(
+            fit - np.log(spread).sum() - np.linalg.slogdet(precision)[1] / 2
+        )
+    weights = softmax(evidence)
+    return [replace(c, weight=w) for c, w in zip(curves, weights, strict=True)]
+
+
+def mean_risk(curves: list[Curve]) -> ndarray:
+    """Return the probability of a positive in each bin, averaged over the curves."""
+    return np.sum([curve.weight * expit(curve.log_odds) for curve in curves], axis=0)
+
+
+def refitted_risk(
+    curves: list[Curve], positives: ndarray, negatives: ndarray
+) -> ndarray:
+    """Return `mean_risk` for each resample of the counts, by one Newton step each."""
+    risk = np.zeros(positives.shape)
+    for curve in curves:
+        surprise = positives - (positives + negatives) * expit(curve.log_odds)
+        pull = (surprise - surprise.mean(axis=0)) @ curve.features
+        steps = np.linalg.solve(curve.precision, pull.T)
+        risk += curve.weight * expit(curve.log_odds + (curve.features @ steps).T)
+    return risk
+
+
+def cumulate(counts: ndarray) -> ndarray:
+    """Turn counts in bins, along the last axis, into counts at cuts."""
+    return np.concatenate([np.zeros((*counts.shape[:-1], 1)), counts.cumsum(-1)], -1)
+
+
+def expected_counts(
+    risk: ndarray, rows: ndarray, positives: ndarray | float, negatives: ndarray | float
+) -> tuple[ndarray, ndarray, ndarray, ndarray]:
+    """Count each row as `risk` of a positive, at the given class totals."""
+    tp, fp = cumulate(risk * rows), cumulate((1 - risk) * rows)
+    tp, fp = tp / tp[..., -1:] * positives, fp / fp[..., -1:] * negatives
+    return tp, fp, positives - tp, negatives - fp

@@ -1,0 +1,117 @@
+"""The cut that is best once the noise of single rows is smoothed away."""
+
+import numpy as np
+from numpy import ndarray
+from scipy.special import expit
+
+from .._counts.tally import Tally
+from .exact import first_best, rounding_margin
+from .goal import Goal
+from .risk_curve import (
+    PooledRisk,
+    effective_counts,
+    expected_counts,
+    fit_curves,
+    mean_risk,
+)
+
+SMOOTH_BINS = 256
+_PLENTY = 20_000
+_GUARD_STANDARD_ERRORS = 2
+_FEWEST_ROWS, _FEWEST_OF_A_CLASS = 20, 3
+
+
+def smooth_bins(tally: Tally) -> int:
+    """Return into how many bins the rows go.
+
+    With plenty of both classes the guard leaves the curve little to decide, and fewer
+    bins spare the binned search most of its extra work.
+    """
+    return SMOOTH_BINS // 4 if min(tally.sizes()) > _PLENTY else SMOOTH_BINS
+
+
+def can_smooth(tally: Tally, best: int, *, borrows: bool = False) -> bool:
+    """Whether there is noise to smooth, and enough rows to tell it from the signal."""
+    _, fp, fn, _ = tally.counts(best)
+    sizes = tally.sizes()
+    enough = sum(sizes) >= _FEWEST_ROWS and min(sizes) >= _FEWEST_OF_A_CLASS
+    return bool((borrows or (enough and len(tally.high) > 2)) and (fp or fn))
+
+
+def has_lone_row(tally: Tally) -> bool:
+    """Whether a class has one row, whose score came from a model that had seen none."""
+    return min(tally.sizes()) < 1 + 1e-9
+
+
+def plausible(tally: Tally, goal: Goal, cuts: ndarray, best: int) -> ndarray:
+    """Mark the cuts whose observed metric is within noise of the best cut's.
+
+    Two cuts differ only in the rows between them, so the standard error of the gap
+    comes from those rows and from what one row of each class does to the metric. It
+    shrinks as rows grow, which brings even a curve of the wrong shape to the maximum.
+    """
+    tp, fp, fn, tn = tally.counts(np.append(cuts, best))
+    values = goal.value(tp, fp, fn, tn)
+    hit, alarm = tally.units
+    hit_step, alarm_step = (
+        np.where(fn > tp, hit, -hit),
+        np.where(tn > fp, alarm, -alarm),
+    )
+    per_hit = goal.value(tp + hit_step, fp, fn - hit_step, tn) - values
+    per_alarm = goal.value(tp, fp + alarm_step, fn, tn - alarm_step) - values
+    hits, alarms = np.abs(tp - tp[-1]) / hit, np.abs(fp - fp[-1]) / alarm
+    with np.errstate(invalid="ignore"):
+        variance = np.fmax(
+            per_hit**2 * hits + per_alarm**2 * alarms,
+            per_hit[-1] ** 2 * hits + per_alarm[-1] ** 2 * alarms,
+        )
+        slack = _GUARD_STANDARD_ERRORS * np.sqrt(variance)
+        gap = values[-1] - values - rounding_margin(goal, values[-1])
+    return (gap <= slack)[:-1] | (cuts == best)
+
+
+def candidate_cuts(tally: Tally, allowed: ndarray, best: int) -> ndarray:
+    """Return the cuts that bound the bins of the curve; the choice is among them."""
+    ends = [best, tally.first_cut, *allowed.nonzero()[0][[0, -1]]]
+    return np.union1d(tally.spread(smooth_bins(tally)), ends)
+
+
+def expected_values(bins: Tally, goal: Goal, risk: ndarray) -> ndarray:
+    """Return the metric of the counts that a risk for each bin leads one to expect."""
+    rows = np.add(*effective_counts(bins))
+    return goal.value(*expected_counts(risk, rows, bins.tp[-1], bins.fp[-1]))
+
+
+def smooth_cut(
+    tally: Tally,
+    goal: Goal,
+    allowed: ndarray,
+    best: int,
+    pooled: PooledRisk | None = None,
+) -> int:
+    """Return the allowed, plausible cut with the best metric of expected counts."""
+    if not can_smooth(tally, best, borrows=pooled is not None):
+        return best
+    cuts = candidate_cuts(tally, allowed, best)
+    bins = tally.keep(cuts)
+    if pooled is not None and has_lone_row(tally):
+        values = expected_values(bins, goal, expit(pooled.at(bins)))
+        return int(cuts[first_best(goal, np.where(allowed[cuts], values, np.nan))])
+    values = expected_values(bins, goal, mean_risk(fit_curves(bins, pooled)))
+    return guarded_choice(
+        tally, goal, cuts, np.where(allowed[cuts], values, np.nan), best
+    )
+
+
+def guarded_choice(
+    tally: Tally, goal: Goal, cuts: ndarray, values: ndarray, best: int
+) -> int:
+    """Return the plausible cut with the greatest value, or else the observed best."""
+    if np.isnan(values).all():
+        return best
+    # The favourite usually passes, which spares a slow metric the other cuts.
+    favourite = cuts[first_best(goal, values)]
+    if plausible(tally, goal, favourite[None], best)[0]:
+        return int(favourite)
+    values = np.where(plausible(tally, goal, cuts, best), values, np.nan)
+    return best if np.isnan(values).all() else int(cuts[first_best(goal, values)])

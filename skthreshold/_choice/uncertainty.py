@@ -1,0 +1,204 @@
+"""Error bars for a chosen cut, and the optimism of having chosen it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy import ndarray
+from scipy.special import ndtr, stdtrit
+
+from .._counts.sample import Sample
+from .._counts.tally import Counts, Tally
+from .exact import best_cut
+from .goal import Goal
+from .resampling import resample_groups, resample_rows
+from .risk_curve import cumulate, expected_counts, fit_curves, refitted_risk
+from .smooth import can_smooth, plausible
+
+_BINS, _BINS_IF_SLOW = 512, 48
+_SCORE_DRAWS = 8000
+_LEAST_FREEDOM = 8
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """Intervals for the best threshold and the cut's metric, and its expectation."""
+
+    threshold: tuple[float, float]
+    score: tuple[float, float]
+    expected_score: float
+
+
+def _values(goal: Goal, counts: Counts) -> ndarray:
+    """Return the metric of draws along the first axis; -inf where it is undefined.
+
+    A black box is too slow for every draw, so its tangent at the mean stands in.
+    """
+    if goal.metric._is_slow:
+        mean = [count.mean(axis=0) for count in counts]
+        values = centre = goal.value(*mean)
+        for cell, count in enumerate(counts):
+            step = np.maximum(count.std(axis=0), 1e-9)
+            moved = goal.value(*(m + step * (i == cell) for i, m in enumerate(mean)))
+            values = values + (moved - centre) * (count - mean[cell]) / step
+    else:
+        values = goal.value(*counts)
+    return np.where(np.isnan(values), -np.inf, values)
+
+
+def _at_cuts(positives: ndarray, negatives: ndarray) -> Counts:
+    tp, fp = cumulate(positives), cumulate(negatives)
+    return tp, fp, tp[:, -1:] - tp, fp[:, -1:] - fp
+
+
+def _coarsen(tally: Tally, goal: Goal, cut: int) -> tuple[Tally, int]:
+    """Merge bins, least of all near the cut; also return the cut's new position."""
+    slow = goal.metric._is_slow
+    reach = np.geomspace(1, len(tally.tp), 8 if slow else 64).astype(np.intp)
+    near = np.clip(cut + np.concatenate([-reach, [0], reach]), 0, len(tally.high))
+    spread = tally.spread(_BINS_IF_SLOW if slow else _BINS)
+    cuts = np.union1d(spread, [tally.first_cut, *near])
+    return tally.keep(cuts), int(cuts.searchsorted(cut))
+
+
+def design_effect(tally: Tally, goal: Goal, cut: int, sample: Sample) -> float:
+    """Return the factor that groups and uneven weights put on the metric's variance."""
+    bins = tally.keep(np.array([cut]))
+    cut = bins.cut_at(tally.threshold(cut))
+    rng = np.random.default_rng(0)
+    variances = []
+    for draws in (resample_groups(bins, sample, rng), resample_rows(bins, rng)):
+        tp, fp, fn, tn = (count[:, cut] for count in _at_cuts(*draws))
+        values = _values(goal, (tp, fp, fn, tn))
+        # A perfect cut has no noise to compare; then the positives' total tells.
+        usable = np.isfinite(values).all() and np.ptp(values) > 1e-12
+        variances.append(np.var(values if usable else tp + fn))
+    return max(1.0, float(variances[0] / variances[1]))
+
+
+def with_design_effect(tally: Tally, effect: float) -> Tally:
+    """Count the rows as that many times fewer."""
+    return replace(tally, units=(tally.units[0] * effect, tally.units[1] * effect))
+
+
+def is_resamplable(tally: Tally) -> bool:
+    """Whether the counts never fall, as they do with negative weights."""
+    return not any((np.diff(c) < -1e-12 * c[-1]).any() for c in (tally.tp, tally.fp))
+
+
+def is_clustered(tally: Tally, sample: Sample) -> bool:
+    """Whether the counts alone may understate the noise in these rows."""
+    return sample.groups is not None or tally.units != (1.0, 1.0)
+
+
+def _score_interval(
+    bins: Tally, goal: Goal, cut: int, tails: list[float], rng: np.random.Generator
+) -> ndarray:
+    """Return quantiles of the metric under a Dirichlet(counts + 1) posterior."""
+    counts, units = np.array(bins.counts(cut)), np.tile(bins.units, 2)
+    draws = units * rng.standard_gamma(counts / units + 1, (_SCORE_DRAWS, 4))
+    tp, fp, fn, tn = draws.T * counts.sum() / draws.sum(axis=1)
+    return np.quantile(_values(goal, (tp, fp, fn, tn)), tails, method="nearest")
+
+
+def _tails(bins: Tally, cut: int, level: float) -> list[float]:
+    """Return the quantiles to take, moved out as Student's t would for few errors.
+
+    Resamples hold no error worse than those seen, so they understate the noise where
+    one kind of error is rare.
+    """
+    _, fp, fn, _ = bins.counts(cut)
+    freedom = _LEAST_FREEDOM + min(fn / bins.units[0], fp / bins.units[1])
+    tail = float(ndtr(stdtrit(freedom, (1 - level) / 2)))
+    return [tail, 1 - tail]
+
+
+def _threshold_span(bins: Tally, cuts: ndarray) -> tuple[float, float]:
+    """Return the thresholds between which all of these cuts lie, gaps included."""
+    last, first = int(cuts.max()), int(cuts.min())
+    return (
+        float(bins.high[last]) if last < len(bins.high) else -np.inf,
+        float(bins.low[first - 1]) if first else np.inf,
+    )
+
+
+def _choose_again(
+    bins: Tally,
+    goal: Goal,
+    cut: int,
+    positives: ndarray,
+    negatives: ndarray,
+    counts: Counts,
+    drawn: ndarray,
+) -> tuple[ndarray, ndarray]:
+    """Return the exact and the smooth cut of each resample."""
+    possible = np.arange(len(bins.tp)) >= bins.first_cut
+    allowed = possible & np.broadcast_to(goal.meets(*counts), drawn.shape)
+    allowed[~allowed.any(axis=1), cut] = True
+    exact = np.where(allowed, drawn, -np.inf).argmax(axis=1)
+    feasible = possible & goal.meets(*bins.counts())
+    if not (
+        feasible.any() and can_smooth(bins, best := best_cut(bins, goal, feasible))
+    ):
+        return exact, exact
+    rows = positives / bins.units[0], negatives / bins.units[1]
+    risk = refitted_risk(fit_curves(bins), *rows)
+    totals = counts[0][:, -1:], counts[1][:, -1:]
+    expected = _values(goal, expected_counts(risk, np.add(*rows), *totals))
+    allowed &= plausible(bins, goal, np.arange(len(bins.tp)), best)
+    smooth = np.where(allowed, expected, -np.inf).argmax(axis=1)
+    return exact, np.where(allowed.any(axis=1), smooth, exact)
+
+
+def _optimism(drawn: ndarray, observed: ndarray, chosen: ndarray, cut: int) -> float:
+    """Return how much more a resample flatters the cut it chose than the fixed one."""
+    with np.errstate(invalid="ignore"):
+        flattery = drawn - observed
+        excess = flattery[np.arange(len(chosen)), chosen] - flattery[:, cut]
+    return max(0.0, float(np.nan_to_num(excess, posinf=0, neginf=0).mean()))
+
+
+def assess(
+    tally: Tally,
+    goal: Goal,
+    cut: int,
+    sample: Sample | None,
+    level: float,
+    *,
+    was_tuned: bool = True,
+) -> Uncertainty:
+    """Repeat the choice of a cut on Bayesian-bootstrap resamples (Rubin, 1981).
+
+    The threshold's interval spans the quantiles of the resamples' exact and smooth
+    cuts. The optimism is the mean of Ψ*(c*) − Ψ(c*) − Ψ*(c) + Ψ(c), where a star marks
+    a resample's metric and cut; a cut that was not tuned on these rows has none. The
+    metric's interval is that of a Dirichlet(counts + 1) posterior, less the optimism.
+    Weights must not be negative. Without `sample`, rows count as independent.
+    """
+    if not is_resamplable(tally):
+        raise ValueError(
+            "Rows of negative weight cannot be resampled, so there are no intervals. "
+            "Use the absolute weights for an estimate of the noise."
+        )
+    rng = np.random.default_rng(0)
+    bins, cut = _coarsen(tally, goal, cut)
+    if sample is not None and is_clustered(tally, sample):
+        positives, negatives = resample_groups(bins, sample, rng)
+        bins = with_design_effect(bins, design_effect(bins, goal, cut, sample))
+    else:
+        positives, negatives = resample_rows(bins, rng)
+    counts = _at_cuts(positives, negatives)
+    drawn, observed = _values(goal, counts), goal.value(*bins.counts())
+    exact, smooth = _choose_again(bins, goal, cut, positives, negatives, counts, drawn)
+    chosen = smooth if goal.method == "smooth" else exact
+    optimism = _optimism(drawn, observed, chosen, cut) if was_tuned else 0.0
+    tails = _tails(bins, cut, level)
+    ends = np.quantile([exact, smooth], tails, axis=1, method="nearest")
+    figures = np.append(_score_interval(bins, goal, cut, tails, rng), observed[cut])
+    low, high, expected_score = np.clip(
+        figures - optimism, *goal.metric._range
+    ).tolist()
+    return Uncertainty(
+        _threshold_span(bins, np.append(ends, cut) if was_tuned else ends),
+        (min(low, expected_score), max(high, expected_score)),
+        expected_score,
+    )

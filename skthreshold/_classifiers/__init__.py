@@ -1,0 +1,1 @@
+"""The public estimators that wrap a model or its scores."""

@@ -1,0 +1,271 @@
+"""The transformer from distorted scores to real probabilities."""
+
+from collections.abc import Callable, Iterable
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from numpy import ndarray
+from numpy.typing import ArrayLike
+from scipy.special import expit, logit
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import ClassifierTags, Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._calibration.corrections import BetaCorrection, fit_beta_correction
+from .._choice.score_warnings import warn_if_uninformative
+from .._counts.sample import Sample, is_probability_pair
+from .._counts.tally import tally_sorted
+from .._evidence.target import require_target
+from .._numerics import invert_increasing
+from .._storage import Versioned
+from .._typing import Features
+from .._validation import (
+    as_labels,
+    as_scores,
+    as_weights,
+    check_aligned,
+    check_choice,
+    check_number,
+    find_classes,
+    require_both_classes,
+    require_two_classes,
+)
+from .._validation.containers import to_array
+from .._validation.frames import column_names, column_order, named_series_as_frame
+from .._validation.messages import refuse
+from ..losses import Loss
+from ..losses._names import as_loss
+from .atomic import atomic
+
+_CHUNK = 1 << 15  # rows whose temporaries stay in the processor's cache
+# Narrow floats are kept until a pair has been recognised, within their own rounding.
+_FLOATS = [np.float64, np.float32, np.float16]
+
+
+class DistortionCalibrator(
+    Versioned, OneToOneFeatureMixin, TransformerMixin, BaseEstimator
+):
+    """Map the outputs of a model trained on a known loss to real probabilities.
+
+    X holds scores: one column, a 1-D array, or several columns. Two columns of
+    probabilities that sum to 1 are one binary pair; other columns are independent.
+
+    Parameters
+    ----------
+    loss : str or Loss, default="logistic"
+        The loss that the model was trained on.
+    pos_weight : float or array-like, default=1.0
+        The factor by which weights or resampling inflated the positives' odds; one
+        number, or one for each independent column.
+    scale : {"probability", "margin"}, default="probability"
+        Whether X holds the sigmoid of the model's margin, or the margin itself.
+    method : {"analytic", "fitted"}, default="analytic"
+        ``"analytic"`` inverts the loss and the weight, and needs no labels.
+        ``"fitted"`` then learns a strictly increasing correction from labels.
+
+    Attributes
+    ----------
+    loss_ : Loss
+    n_features_in_ : int
+
+    Examples
+    --------
+    >>> from skthreshold import DistortionCalibrator
+    >>> DistortionCalibrator(pos_weight=24).fit_transform([0.5, 0.96])
+    array([0.04, 0.5 ])
+    """
+
+    def __init__(
+        self,
+        loss: str | Loss = "logistic",
+        *,
+        pos_weight: ArrayLike = 1.0,
+        scale: str = "probability",
+        method: str = "analytic",
+    ) -> None:
+        self.loss = loss
+        self.pos_weight = pos_weight
+        self.scale = scale
+        self.method = method
+
+    @atomic
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Check the settings and, for ``method="fitted"``, learn the correction.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples,) or (n_samples, n_columns)
+            Scores of rows on which the model was not trained.
+        y : array-like, optional
+            Needed for ``"fitted"``: binary labels, of which the greater is positive;
+            a 0/1 matrix shaped like X; or one class for each column.
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        self
+        """
+        check_choice(self.scale, "scale", ("probability", "margin"))
+        check_choice(self.method, "method", ("analytic", "fitted"))
+        self.loss_, self._on_margins = as_loss(self.loss), self.scale == "margin"
+        if self.method == "analytic":
+            self.loss_.inverse_link(0.0)  # raises, with the reason, if there is none
+        scores = self._read(X, self._on_margins, reset=True)
+        self._is_pair = not self._on_margins and is_probability_pair(scores)
+        columns = scores[:, self._is_pair :].T.astype(np.float64, copy=False)
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        weights = as_weights(sample_weight)
+        given = np.ravel(self.pos_weight).tolist()
+        if len(given) not in (1, len(columns)):
+            raise ValueError(
+                f"pos_weight must be one number, or one for each of the {len(columns)} "
+                f"independent columns; got {len(given)}."
+            )
+        logs = np.log([check_number(w, "pos_weight", 0, strict=True) for w in given])
+        self._log_weights = np.resize(logs, len(columns))
+        self._corrections: list[BetaCorrection] = []
+        if self.method == "fitted":
+            require_target(y)
+            self._corrections = [
+                self._learn(columns[index], index, positive, weights)
+                for index, positive in enumerate(_positives(y, len(columns), X))
+            ]
+        return self
+
+    def _learn(
+        self, scores: ndarray, index: int, positive: ndarray, weights: ndarray | None
+    ) -> BetaCorrection:
+        negatives, positives = np.bincount(positive, weights, minlength=2).tolist()
+        require_both_classes(positives, negatives, f"the labels of column {index}")
+        sample = Sample(positive, self._start(scores, index), weights)
+        correction = fit_beta_correction(sample)
+        if correction.is_flat:
+            warn_if_uninformative(tally_sorted(sample))
+        return correction
+
+    def _read(self, X: Features, are_margins: bool, *, reset: bool = False) -> ndarray:
+        if _is_flat(X):
+            frame = named_series_as_frame(X)
+            X = as_scores(X, "X")[:, None] if frame is None else frame
+        scores = validate_data(
+            self, X, reset=reset, dtype=_FLOATS, ensure_all_finite=False
+        )
+        scores = as_scores(scores, "X")
+        if are_margins:
+            refuse(np.isinf(scores), "X", "infinite", "Margins must be finite.")
+        elif scores.min() < 0 or scores.max() > 1:
+            remedy = 'Probabilities lie in [0, 1]; for margins use scale="margin".'
+            refuse((scores < 0) | (scores > 1), "X", "out-of-range", remedy)
+        return scores
+
+    def _margins(self, scores: ndarray) -> ndarray:
+        return scores if self._on_margins else logit(scores)
+
+    def _start(self, scores: ndarray, index: int) -> ndarray:
+        start = self.loss_._starting_log_odds(self._margins(scores))
+        return start - self._log_weights[index]
+
+    def _undistort(self, scores: ndarray, index: int) -> ndarray:
+        if self._corrections:
+            return expit(self._corrections[index].apply(self._start(scores, index)))
+        log_odds = self.loss_._log_odds(self._margins(scores))
+        return expit(log_odds - self._log_weights[index])
+
+    def _distort(self, p: ndarray, index: int) -> ndarray:
+        if self._corrections:
+            start = self._corrections[index].invert(logit(p)) + self._log_weights[index]
+            margins = invert_increasing(self.loss_._starting_log_odds, start)
+        else:
+            margins = self.loss_._margin(logit(p) + self._log_weights[index])
+        return margins if self._on_margins else expit(margins)
+
+    def _map(
+        self, function: Callable[[ndarray, int], ndarray], scores: ndarray, flat: bool
+    ) -> ndarray:
+        if self._is_pair and not is_probability_pair(scores):
+            raise ValueError(
+                "fit saw two columns that sum to 1, but these do not. Pass the output "
+                "of predict_proba, or fit again on independent columns."
+            )
+        scores = scores.astype(np.float64, copy=False)
+        mapped = np.empty_like(scores)
+        for index, column in enumerate(range(self._is_pair, scores.shape[1])):
+            for start in range(0, len(scores), _CHUNK):
+                rows = slice(start, start + _CHUNK)
+                mapped[rows, column] = function(scores[rows, column], index)
+        if self._is_pair:
+            mapped[:, 0] = 1 - mapped[:, 1]
+        return mapped[:, 0] if flat else mapped
+
+    def transform(self, X: ArrayLike) -> ndarray:
+        """Return the real probabilities of some scores.
+
+        Parameters
+        ----------
+        X : as in `fit`
+
+        Returns
+        -------
+        ndarray, shaped like X
+        """
+        check_is_fitted(self)
+        return self._map(self._undistort, self._read(X, self._on_margins), _is_flat(X))
+
+    def inverse_transform(self, X: ArrayLike) -> ndarray:
+        """Return the scores that the model would give at some real probabilities.
+
+        Parameters
+        ----------
+        X : array-like of probabilities, laid out as in `fit`
+
+        Returns
+        -------
+        ndarray, shaped like X
+        """
+        check_is_fitted(self)
+        names = getattr(self, "feature_names_in_", None)
+        reader = self
+        if names is not None and column_names(X) is None:
+            # transform's own output has no column names, and must not draw a warning.
+            reader = copy(self)
+            del reader.feature_names_in_
+        return self._map(self._distort, reader._read(X, False), _is_flat(X))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if self.method == "fitted":
+            tags.target_tags.required = True
+            tags.classifier_tags = ClassifierTags(multi_class=False)
+        return tags
+
+
+def _is_flat(X: Features) -> bool:
+    return len(getattr(X, "shape", None) or to_array(X, "X").shape) == 1
+
+
+def _by_name(
+    positives: list[ndarray], names: Iterable[object] | None, X: Features
+) -> list[ndarray]:
+    """Put the labels' rows in the order of X's columns, if those bear their names."""
+    order = column_order(X, names)
+    return positives if order is None else [positives[i] for i in np.argsort(order)]
+
+
+def _positives(y: Any, columns: int, X: Features = None) -> list[ndarray]:
+    """Return, for each column of scores, which rows are positive."""
+    target = to_array(y, "y")
+    if target.ndim == 2 and target.shape[1] == columns > 1:
+        each = [_positives(column, 1)[0] for column in target.T]
+        return _by_name(each, column_names(y), X)
+    labels = as_labels(y, "y")
+    classes = find_classes(labels, "y")
+    if len(classes) == columns > 2:
+        return _by_name([labels == label for label in classes], classes, X)
+    require_two_classes(classes, "y")
+    return [labels == classes[1]] * columns

@@ -1,0 +1,224 @@
+"""The classifier of many classes, with tuned class weights or a cost matrix."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+from numpy.typing import ArrayLike
+from sklearn.utils.metaestimators import available_if
+
+from .._calibration.corrections import as_columns
+from .._choice.score_warnings import (
+    warn_if_columns_uninformative,
+)
+from .._evidence.compact import AnyEvidence
+from .._evidence.output import Output
+from .._evidence.rows import Evidence
+from .._evidence.target import (
+    Target,
+    read_classes,
+)
+from .._models.data import Data
+from .._models.precomputed import Precomputed
+from .._models.readers import ClassReader, Params, Response
+from .._reports.decisions import DecisionReport, report_on_actions, report_on_classes
+from .._rules.actions import (
+    ActionGoal,
+    ActionRule,
+    choose_actions,
+    describe_actions,
+)
+from .._rules.base import Tuning
+from .._rules.class_weights import (
+    ClassWeightRule,
+    choose_class_weights,
+    set_class_weights,
+)
+from .._rules.cost_matrix import read_cost_matrix
+from .._rules.costs import Costs
+from .._typing import Cv, Features, MetricLike, Model, Seed
+from .._user_metrics.many_classes import ClassMetric, as_class_metric
+from .calibrated import CalibratedWrapper
+from .deciding import DecidingClassifier, PartOfRule
+from .wrapper import model_has
+
+ClassRule = ClassWeightRule | ActionRule
+ClassGoal = ClassMetric | ActionGoal
+
+
+def _has_probabilities(wrapper: "MulticlassThresholdClassifier") -> bool:
+    return wrapper.cost_matrix is not None or model_has("predict_proba")(wrapper)
+
+
+class MulticlassThresholdClassifier(
+    CalibratedWrapper, DecidingClassifier[ClassRule, ClassGoal, DecisionReport]
+):
+    """Train any classifier, then weigh its classes for a metric, or minimise a cost.
+
+    The prediction is the argmax of probability × weight. A weight is ``c · prior^-t``:
+    c brings the class's mean held-out probability to its prior, which undoes class
+    weights and resampling, and the one power t is tuned on held-out rows. For balanced
+    accuracy on probabilities t is 1, as theory says. Equally common classes are thus
+    treated alike; to favour one of them, use `cost_matrix`.
+
+    Parameters
+    ----------
+    estimator : classifier, FrozenEstimator, Precomputed or "precomputed"
+        Any classifier or pipeline. Without ``predict_proba``, the softmax of its
+        margins is used. With a ``FrozenEstimator`` nothing is trained, and the rows
+        must be new to the model. With `Precomputed`, X has a column for each class, in
+        sorted order or named after them: probabilities, unless its scale is another.
+    metric : str, Metric or callable, default="balanced_accuracy"
+        ``"balanced_accuracy"``, ``"f1"`` or any ``"f<beta>"`` (the macro average, also
+        with two classes), ``"gmean"``, ``"mcc"``, ``"accuracy"``, the matching object
+        from `skthreshold.metrics`, a function ``f(y_true, y_pred)`` or a scorer.
+    cost_matrix : array-like or data frame of shape (n_classes, n_classes), optional
+        Rows are true classes and columns are predictions, as in ``confusion_matrix``;
+        a data frame is aligned by its labels. If given, `metric` plays no part: the
+        probabilities are made real, and the cheapest class is predicted.
+    cv, train_weight, n_jobs, random_state, verbose
+        As in `ThresholdClassifier`.
+
+    Attributes
+    ----------
+    class_weights_ : ndarray of shape (n_classes,)
+        Of mean 1. With costs they are all 1, and play no part.
+    cost_matrix_ : ndarray of shape (n_classes, n_classes) or None
+        The costs in the order of `classes_`.
+    best_score_ : float
+        What `score` gives on the held-out rows.
+    rule_ : ClassWeightRule or ActionRule
+    held_out_ : HeldOut or None
+        The held-out scores, labels, weights and folds; None above 100,000 rows.
+    estimator_ : classifier
+    classes_ : ndarray of shape (n_classes,)
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skthreshold import MulticlassThresholdClassifier
+    >>> X, y = make_classification(
+    ...     1000, n_informative=4, n_classes=3, weights=[0.8, 0.15], random_state=0
+    ... )
+    >>> model = MulticlassThresholdClassifier(LogisticRegression()).fit(X, y)
+    >>> model.class_weights_.argsort().tolist()  # the rarer, the heavier
+    [0, 1, 2]
+    """
+
+    _SETTINGS = ("metric", "cost_matrix")
+
+    class_weights_ = PartOfRule()
+    cost_matrix_ = PartOfRule()
+
+    def __init__(
+        self,
+        estimator: Model,
+        *,
+        metric: MetricLike = "balanced_accuracy",
+        cost_matrix: ArrayLike | None = None,
+        cv: Cv = 5,
+        train_weight: str | None = "same",
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.metric = metric
+        self.cost_matrix = cost_matrix
+        self.cv = cv
+        self.train_weight = train_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _read_target(self, y: ArrayLike) -> tuple[Target, ndarray]:
+        return read_classes(y)
+
+    def _settle(self, rows: Data | AnyEvidence) -> tuple[ClassGoal, Target]:
+        classes, is_weighted = (
+            rows.target.classes,
+            vars(rows).get("weights") is not None,
+        )
+        metric = as_class_metric(self.metric, classes, weighted=is_weighted)
+        if self.cost_matrix is None:
+            return metric, rows.target
+        return _goal_of(self.cost_matrix, classes), rows.target
+
+    def _output_of(self, precomputed: Precomputed) -> Output:
+        output = precomputed._output()
+        is_unsaid = output.scale == "auto" and output.direction == "higher"
+        return replace(output, scale="probability") if is_unsaid else output
+
+    def _train(self, data: Data, goal: ClassGoal, params: Params) -> Evidence:
+        if isinstance(goal, ActionGoal):
+            return self._fit_distorted(data, params, needs_rows=True)
+        self.classes_ = data.target.classes
+        return self._fit_model(
+            data, ClassReader(Response("auto"), self.classes_), params
+        )
+
+    def _choose(self, evidence: Evidence, goal: ClassGoal) -> Tuning:
+        totals = self._training_totals(evidence)
+        if isinstance(goal, ActionGoal):
+            return choose_actions(evidence, goal, self._calibrate(evidence), totals)
+        plain = self._model.calibration(evidence.target).uncorrected()
+        logs = as_columns(plain.logs(evidence.scores))
+        warn_if_columns_uninformative(evidence.truth, logs, evidence.weights)
+        return choose_class_weights(evidence, goal, plain, totals)
+
+    def _parts_of(self, rule: ClassRule) -> dict[str, Any]:
+        if isinstance(rule, ClassWeightRule):
+            return {"class_weights_": rule.weights, "cost_matrix_": None}
+        weights = np.ones(len(rule.prices))
+        return {"class_weights_": weights, "cost_matrix_": rule.costs.constants}
+
+    def _set_by_hand(self, name: str, value: ArrayLike) -> Tuning:
+        tuning: Tuning = self._chosen
+        if (name == "cost_matrix_") != isinstance(tuning.rule, ActionRule):
+            raise ValueError(
+                f"{name} plays no part in this rule. To change between a metric and "
+                "costs, call retune(cost_matrix=...)."
+            )
+        if name == "class_weights_":
+            return set_class_weights(tuning, value)
+        goal = _goal_of(value, self.classes_)
+        return describe_actions(
+            replace(tuning.rule, costs=goal.costs), goal, tuning.evidence
+        )
+
+    def _value(self, scores: ndarray, data: Data) -> float:
+        goal, decided = self._tuning.goal, self.rule_._choose(scores, data.columns)
+        if isinstance(goal, ActionGoal):
+            return goal.value(data.truth, decided, data.weights, data.columns)
+        return goal(data.truth, decided, data.weights)
+
+    def _report(self, level: float) -> DecisionReport:
+        tuning: Tuning = self._tuning
+        has_costs = isinstance(tuning.rule, ActionRule)
+        return (report_on_actions if has_costs else report_on_classes)(tuning, level)
+
+    def _probability_sources(self) -> list[Model]:
+        return self._model.models if self.cost_matrix_ is None else []
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Features) -> ndarray:
+        """Return the model's own probabilities; with costs, the real ones.
+
+        Parameters
+        ----------
+        X : as in `fit`
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
+        if self.cost_matrix_ is None:
+            return self._model.probabilities(X)
+        return self.rule_.calibration.probabilities(self.model_scores(X))
+
+
+def _goal_of(cost_matrix: ArrayLike, classes: ndarray) -> ActionGoal:
+    costs = Costs(classes, read_cost_matrix(cost_matrix, classes))
+    return ActionGoal(costs, budgets=np.ones(len(classes)))

@@ -1,0 +1,313 @@
+"""The binary classifier with a tuned threshold."""
+
+from typing import Any, Self
+
+from numpy import ndarray
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+
+from .._choice.choose import check_attainable
+from .._choice.goal import Goal, settle_goal
+from .._choice.score_warnings import (
+    warn_if_saturated,
+    warn_if_uninformative,
+)
+from .._counts.sample import count_outcomes
+from .._evidence.compact import AnyEvidence
+from .._evidence.rows import Evidence
+from .._evidence.target import (
+    Classes,
+    Target,
+    read_two_classes,
+)
+from .._models.data import Data
+from .._models.readers import BinaryReader, Params, Response
+from .._reports.profile import CutProfile, profile_of
+from .._reports.results import ThresholdCurve, curve_of
+from .._reports.threshold import Report, report_on_threshold
+from .._rules.threshold import (
+    ThresholdRule,
+    ThresholdTuning,
+    choose_threshold,
+    set_threshold,
+)
+from .._typing import Bounds, Cv, Features, Label, MetricLike, Model, Seed
+from .._validation import (
+    warn,
+)
+from .deciding import DecidingClassifier, PartOfRule, has_fresh_rows
+from .wrapper import model_has
+
+
+class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
+    """Train any binary classifier, then tune its threshold for the metric you mean.
+
+    The scores of all held-out rows are pooled and one cut is chosen on them.
+
+    Parameters
+    ----------
+    estimator : classifier, FrozenEstimator, Precomputed or "precomputed"
+        Any classifier or pipeline. With a ``FrozenEstimator`` nothing is trained and
+        all rows tune, so they must be new to the model. With `Precomputed`, X holds
+        one column of scores that speak for `pos_label`.
+    metric : str, Metric or callable, default="balanced_accuracy"
+        A name or an object from `skthreshold.metrics`, a function
+        ``f(y_true, y_pred)`` or a scikit-learn scorer. Greater is better.
+    pos_label : label, optional
+        The class to flag. By default 1 for labels 0/1, -1/1 and booleans; for other
+        labels the greater one, if the metric treats both classes alike.
+    method : {"smooth", "exact"}, default="smooth"
+        ``"smooth"`` aims at the best cut on new rows; ``"exact"`` takes the best one on
+        the held-out rows, noise included.
+    at_least, at_most : dict, optional
+        Bounds that the cut must meet, by the name of a rate or a metric:
+        ``at_least={"recall": 0.9}``, ``at_most={"alert_rate": 0.01}``. Where no cut
+        does, `InfeasibleError` gives the best that is reachable.
+    confidence : float, optional
+        The probability with which all bounds, which must be on rates, are to hold on
+        new rows. Without it they hold on the tuning rows only.
+    prevalence : float, optional
+        The share of positives in deployment, where it differs from the sample's.
+    cv : int, float, splitter or iterable of splits, default=5
+        A count of stratified, unshuffled folds, a held-out fraction, or your own
+        splits. A count or a fraction keeps each of the ``groups`` on one side.
+    refit : bool, default=True
+        Whether to train one model on all rows. If false, the models of the splits are
+        kept and their scores averaged.
+    train_weight : {"same", "balanced", None}, default="same"
+        What the model is trained with: ``sample_weight``; the same with each class
+        rescaled to half the total and a mean of 1; or no weights.
+    response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
+        The model's scores. ``"auto"`` takes the first of the two that it has.
+    n_jobs : int, optional
+        How many models joblib trains at once.
+    random_state : int or RandomState, optional
+        Seeds the split when `cv` is a fraction.
+    verbose : int, default=0
+        If not 0, show progress over the fits: a bar where tqdm is installed.
+
+    Attributes
+    ----------
+    best_threshold_ : float
+        Rows with ``score >= best_threshold_`` are given `pos_label_`. The score is
+        that of `response_method_`, oriented towards `pos_label_`. Assigning to it sets
+        the cut by hand.
+    best_score_ : float
+        The metric at that cut on the held-out rows.
+    curve_ : ThresholdCurve
+        The held-out counts along the cuts.
+    rule_ : ThresholdRule
+    held_out_ : HeldOut or None
+        The held-out scores, labels, weights and folds; None above 100,000 rows.
+    estimator_ : classifier
+        The model that predicts. With ``refit=False`` there is ``estimators_`` instead.
+    classes_ : ndarray of shape (2,)
+    pos_label_ : label
+    response_method_ : str
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skthreshold import ThresholdClassifier
+    >>> X, y = make_classification(1000, weights=[0.9], random_state=0)
+    >>> model = ThresholdClassifier(LogisticRegression(), metric="f2").fit(X, y)
+    >>> model.best_threshold_ < 0.5
+    True
+    """
+
+    _SETTINGS = ("metric", "method", "at_least", "at_most", "confidence", "prevalence")
+
+    best_threshold_ = PartOfRule()
+
+    def __init__(
+        self,
+        estimator: Model,
+        *,
+        metric: MetricLike = "balanced_accuracy",
+        pos_label: Label | None = None,
+        method: str = "smooth",
+        at_least: Bounds = None,
+        at_most: Bounds = None,
+        confidence: float | None = None,
+        prevalence: float | None = None,
+        cv: Cv = 5,
+        refit: bool = True,
+        train_weight: str | None = "same",
+        response_method: str = "auto",
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.metric = metric
+        self.pos_label = pos_label
+        self.method = method
+        self.at_least = at_least
+        self.at_most = at_most
+        self.confidence = confidence
+        self.prevalence = prevalence
+        self.cv = cv
+        self.refit = refit
+        self.train_weight = train_weight
+        self.response_method = response_method
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _read_target(self, y: ArrayLike) -> tuple[Target, ndarray]:
+        return read_two_classes(y)
+
+    def _settle(self, rows: Data | AnyEvidence) -> tuple[Goal, Target]:
+        settings = {name: getattr(self, name) for name in self._SETTINGS}
+        goal, positive = settle_goal(rows.target.classes, self.pos_label, **settings)
+        return goal, Classes(rows.target.classes, positive)
+
+    def _check_weights(self, goal: Goal, weights: ndarray | None, rows: int) -> None:
+        goal.check_weights(weights, rows)
+
+    def _train(self, data: Data, goal: Goal, params: Params) -> Evidence:
+        positive = data.target.positive
+        check_attainable(goal, data.truth == positive, data.weights)
+        reader = BinaryReader(Response.wanted(self.response_method), positive)
+        evidence = self._fit_model(data, reader, params)
+        self.classes_ = data.target.classes
+        self.pos_label_ = self.classes_.tolist()[positive]
+        self.response_method_ = evidence.output.response_method
+        return evidence
+
+    def _stored_evidence(self) -> AnyEvidence:
+        return self._chosen.evidence
+
+    def _at_totals(self, evidence: AnyEvidence, goal: Goal) -> Goal:
+        positive = evidence.target.positive
+        return goal.for_subsets_of(*self._totals[[positive, 1 - positive]].tolist())
+
+    def _choose(self, evidence: AnyEvidence, goal: Goal) -> ThresholdTuning:
+        tuning = choose_threshold(evidence, self._at_totals(evidence, goal))
+        counted, rule = tuning.evidence.counted(), tuning.rule
+        if self._was_given_groups and not counted.is_grouped and goal.confidence:
+            warn(
+                "fit was given groups, but the rows given to retune have none, so the "
+                "guarantee takes each row as independent. Pass their groups."
+            )
+        tally, cut = counted.tally, counted.tally.cut_at(rule._rising_threshold)
+        warn_if_uninformative(tally)
+        has_margins = model_has("decision_function")(self)
+        if self.response_method_ == "precomputed" or has_margins:
+            warn_if_saturated(tally, cut, has_margins=has_margins)
+        if cut in (0, len(tally.high)):
+            warn(
+                f"The tuned model flags {'every row' if cut else 'no row'}: no cut in "
+                f"between does better for {goal.metric.name}. Check the metric "
+                "and constraints, and that the model has learned something."
+            )
+        return tuning
+
+    def _parts_of(self, rule: ThresholdRule) -> dict[str, Any]:
+        return {"best_threshold_": rule.threshold}
+
+    def _set_by_hand(self, name: str, value: float) -> ThresholdTuning:
+        return set_threshold(self._chosen.evidence, self._chosen.goal, value)
+
+    def _value(self, scores: ndarray, data: Data) -> float:
+        rule, goal = self.rule_, self._chosen.goal
+        positive = data.truth == rule.positive
+        return goal.value(*count_outcomes(positive, rule._flag(scores), data.weights))
+
+    def _report(self, level: float) -> Report:
+        return report_on_threshold(self._tuning, level)
+
+    def _probability_sources(self) -> list[Model]:
+        return self._model.models
+
+    @property
+    def curve_(self) -> ThresholdCurve:
+        """The held-out counts along the cuts."""
+        return curve_of(self._tuning.evidence.counted().tally, self.rule_._coding)
+
+    def retune(
+        self,
+        X: Features = None,
+        y: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        threshold: float | None = None,
+        **params: Any,
+    ) -> Self:
+        """Choose the cut again, for new settings or on fresh rows, without training.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups : optional
+            Labelled rows that the model has not seen. They replace the stored ones.
+        threshold : float, optional
+            A cut of your own, which all attributes and the report then describe.
+        **params
+            New values of `metric`, `method`, `at_least`, `at_most`, `confidence` or
+            `prevalence`. One that is omitted stays, and None clears it.
+
+        Returns
+        -------
+        self
+            Changed in place; or not at all, if the call fails.
+        """
+        if threshold is None:
+            return super().retune(
+                X, y, sample_weight=sample_weight, groups=groups, **params
+            )
+
+        def by_hand(draft: Self, evidence: AnyEvidence, goal: Goal) -> ThresholdTuning:
+            return set_threshold(evidence, draft._at_totals(evidence, goal), threshold)
+
+        return self._retune(by_hand, X, y, sample_weight, groups, params)
+
+    def profile(
+        self,
+        X: Features = None,
+        y: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        level: float | None = 0.95,
+    ) -> CutProfile:
+        """Return the metric along the cuts, as `plot.ThresholdCurveDisplay` draws it.
+
+        Parameters
+        ----------
+        X, y, sample_weight : optional
+            Rows that the model has not seen; by default the held-out ones.
+        level : float or None, default=0.95
+            The level of the interval for the best cut. None leaves it out.
+
+        Returns
+        -------
+        CutProfile
+        """
+        tuning, fresh = self._tuning, None
+        if has_fresh_rows(X, y, sample_weight):
+            data = self._read_known(X, y, sample_weight, None)
+            self._check_weights(tuning.goal, data.weights, len(data))
+            fresh = self._model.evidence_on(data).counted().tally.checked()
+        return profile_of(tuning, level, fresh)
+
+    @available_if(model_has("predict_proba"))
+    def predict_proba(self, X: Features) -> ndarray:
+        """Return the model's own probabilities, which know nothing of the threshold.
+
+        Parameters
+        ----------
+        X : as in `fit`
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+        """
+        self._check_fitted()
+        return self._model.probabilities(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags

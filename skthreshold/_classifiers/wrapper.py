@@ -1,0 +1,165 @@
+"""What all estimators that wrap a classifier, or its scores, share."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import ClassVar
+
+from numpy import ndarray
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter
+from sklearn.utils.validation import check_is_fitted
+
+from .._evidence.output import Output
+from .._evidence.rows import Evidence
+from .._legacy import upgrade_wrapper
+from .._models.cross_fit import Training, cross_fit
+from .._models.data import Data
+from .._models.fit_params import gather_fit_params, routing_of
+from .._models.precomputed import Precomputed, as_precomputed
+from .._models.readers import Params, Reader
+from .._models.roles import CrossFitted
+from .._models.scoring_model import ScoringModel
+from .._models.splits import checked_cv
+from .._models.untrained import read_precomputed, score_frozen
+from .._storage import State, Versioned
+from .._typing import Cv, Features, Model, Seed
+from .._validation import check_choice, listing
+
+_FROM_THE_MODEL = ("n_features_in_", "feature_names_in_")
+
+
+def model_has(method: str) -> Callable[["Wrapper"], bool]:
+    """Return a check for ``available_if``, which asks the fitted model if it can."""
+
+    def check(wrapper: Wrapper) -> bool:
+        fitted = vars(wrapper).get("_model")
+        return hasattr(fitted.models[0] if fitted else wrapper.estimator, method)
+
+    return check
+
+
+class Wrapper(
+    Versioned, CrossFitted, ClassifierMixin, MetaEstimatorMixin, BaseEstimator
+):
+    """Trains a classifier, gets held-out scores from it, and speaks for it.
+
+    Defaults on the class serve estimators that were stored before a parameter existed.
+    """
+
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
+    __metadata_request__score: ClassVar = {"sample_weight": True}
+
+    cv: Cv
+    refit: bool = True
+    n_jobs: int | None
+    random_state: Seed
+    verbose: int
+    classes_: ndarray
+    _model: ScoringModel
+
+    def _fit_model(
+        self, data: Data, reader: Reader, params: Params, *, holds_out: bool = True
+    ) -> Evidence:
+        """Keep the model that will predict, and return held-out scores on its scale."""
+        check_choice(self.refit, "refit", (True, False))
+        estimator, precomputed = self.estimator, as_precomputed(self.estimator)
+        trains = not (precomputed or isinstance(estimator, FrozenEstimator))
+        if params and not trains:
+            raise TypeError(
+                f"fit got {listing(list(params))}, but the estimator is frozen or "
+                "precomputed, so there is no training to pass them to."
+            )
+        if precomputed:
+            output = self._output_of(precomputed)
+            self._model, evidence = read_precomputed(estimator, output, data, reader)
+        elif trains:
+            training = self._training(data, params, holds_out)
+            self._model, evidence = cross_fit(estimator, data, reader, training)
+        else:
+            self._model, evidence = score_frozen(estimator, data, reader)
+        self._show_models(as_one=self.refit or not trains)
+        return evidence
+
+    def _output_of(self, precomputed: Precomputed) -> Output:
+        """Return what is known of precomputed scores before they are seen."""
+        return precomputed._output()
+
+    def _training(self, data: Data, params: Params, holds_out: bool) -> Training:
+        if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
+            raise TypeError(
+                "estimator must be a classifier instance, a FrozenEstimator, "
+                f'Precomputed(...) or "precomputed"; got {self.estimator!r}.'
+            )
+        fit_params = gather_fit_params(self, data, params)
+        return Training(
+            checked_cv(self.cv) if holds_out else None,
+            fit_params,
+            self.refit,
+            self.__sklearn_tags__().input_tags.pairwise,
+            self.n_jobs,
+            self.random_state,
+            self.verbose,
+        )
+
+    def _show_models(self, *, as_one: bool) -> None:
+        for name in ("estimator_", "estimators_", *_FROM_THE_MODEL):
+            self.__dict__.pop(name, None)
+        first = self._model.members[0]
+        if as_one:
+            self.estimator_ = first.model
+        else:
+            self.estimators_ = self._model.models
+        for name in _FROM_THE_MODEL:
+            if first.columns is None and hasattr(first.model, name):
+                setattr(self, name, getattr(first.model, name))
+
+    def _probability_sources(self) -> list[Model]:
+        return []
+
+    def _check_fitted(self) -> None:
+        # check_is_fitted builds the tags, which is slow beside a one-row prediction.
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+
+    def model_scores(self, X: Features) -> ndarray:
+        """Return the inner model's own output, before any cut or correction.
+
+        Parameters
+        ----------
+        X : as in `fit`
+
+        Returns
+        -------
+        ndarray
+            Probabilities or margins: one a row, or a column for each label or class.
+            Where there is a rule, ``rule_.decide(scores, X)`` equals ``predict(X)``.
+        """
+        self._check_fitted()
+        return self._model.scores(X)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return the routing of metadata: used here, and passed to the model's fit.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRouter
+        """
+        return routing_of(self)
+
+    def _from_format_1(self, state: State) -> State:
+        return upgrade_wrapper(state)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if as_precomputed(self.estimator):
+            tags.input_tags.one_d_array = True
+        elif isinstance(self.estimator, BaseEstimator):
+            inner = get_tags(self.estimator)
+            tags.input_tags = replace(inner.input_tags)
+            tags.non_deterministic = inner.non_deterministic
+        return tags

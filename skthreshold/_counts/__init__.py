@@ -1,0 +1,1 @@
+"""Confusion counts at cuts: from sorted rows, in bins, in chunks and on Dask."""

@@ -1,1 +1,0 @@
-"""Held-out scores from any classifier."""

@@ -1,0 +1,1 @@
+"""Held-out rows: what their labels and scores mean, and what is kept of them."""

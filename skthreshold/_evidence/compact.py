@@ -1,0 +1,110 @@
+"""What is kept of the evidence when its rows are too many."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NoReturn, Self
+
+import numpy as np
+
+from .._choice.binned.bounds import can_bound
+from .._choice.binned.floor import tally_top
+from .._choice.binned.search import (
+    STORED_CUTS,
+    NegativeWeightsError,
+    pays_to_bin,
+    tally_binned,
+)
+from .._choice.goal import Goal
+from .._choice.uncertainty import design_effect, is_clustered, is_resamplable
+from .._counts.chunks import Rows
+from .._counts.sample import Sample
+from .._counts.tally import Tally, tally_sorted
+from .._storage import stored
+from .outcomes import Outcomes
+from .output import Output
+from .rows import MOST_STORED_ROWS, Counted, Evidence
+from .target import Target
+
+
+@stored("compact evidence")
+@dataclass(frozen=True, eq=False)
+class CompactEvidence:
+    """Counts in place of rows: along the cuts, or of the chosen rule's decisions."""
+
+    output: Output
+    target: Target
+    is_final_model: bool
+    notes: tuple[str, ...] = ()
+    by_label: tuple[Counted, ...] = ()
+    of_all_labels: Counted | None = None
+    outcomes: Outcomes | None = None
+
+    @classmethod
+    def of(
+        cls,
+        evidence: Evidence,
+        by_label: tuple[Counted, ...] = (),
+        of_all_labels: Counted | None = None,
+        outcomes: Outcomes | None = None,
+    ) -> Self:
+        """Keep some counts of the evidence, and what is known about it."""
+        known = evidence.output, evidence.target, evidence.is_final_model
+        return cls(*known, evidence.notes, by_label, of_all_labels, outcomes)
+
+    def counted(self, label: int = 0) -> Counted:
+        """Return the counts of the binary problem, or of one label."""
+        return self.by_label[label]
+
+    def pooled(self) -> Counted:
+        """Return the counts of all labels together."""
+        assert self.of_all_labels is not None
+        return self.of_all_labels
+
+    def counts_at(self, label: int, threshold: float) -> tuple[float, ...]:
+        """Return one label's counts at the stored cut nearest above a threshold."""
+        tally = self.by_label[label].tally
+        return tuple(map(float, tally.counts(tally.cut_at(threshold))))
+
+    def require_rows(self, purpose: str) -> NoReturn:
+        """Raise, for a purpose that counts do not serve."""
+        raise ValueError(
+            f"{purpose} needs the held-out rows, which are not kept above "
+            f"{MOST_STORED_ROWS:,} rows, nor by the first release's cost and "
+            "multiclass estimators. Pass fresh rows, as in retune(X, y, groups=...)."
+        )
+
+    def held_out(self) -> None:
+        """Return nothing, as there are no rows to show."""
+
+
+AnyEvidence = Evidence | CompactEvidence
+
+
+def _tally_for(sample: Sample, goal: Goal, default: float) -> Tally:
+    if pays_to_bin(len(sample), goal.method) and can_bound(goal):
+        is_stored = len(sample) > MOST_STORED_ROWS
+        if not is_stored and (tally := tally_top(sample, goal)):
+            return tally
+        with suppress(NegativeWeightsError):
+            return tally_binned(Rows.of(sample), goal, default if is_stored else None)
+    return tally_sorted(sample).checked()
+
+
+def count_for(sample: Sample, goal: Goal, output: Output) -> Counted:
+    """Count at every cut that the goal may choose, or that will have to be stored."""
+    tally = _tally_for(sample, goal, min(output.default_cuts, default=np.inf))
+    return Counted(output.declared_on(tally), sample, sample.groups is not None)
+
+
+def without_rows(
+    counted: Counted, goal: Goal, thresholds: list[float], cuts: int = STORED_CUTS
+) -> Counted:
+    """Keep exact counts along the curve and at some thresholds, the chosen first."""
+    tally, sample, effect = counted.tally, counted.sample, 1.0
+    assert sample is not None
+    marked = [tally.cut_at(threshold) for threshold in thresholds]
+    has_both = min(tally.tp[-1], tally.fp[-1]) > 0
+    if has_both and is_clustered(tally, sample) and is_resamplable(tally):
+        effect = design_effect(tally, goal, marked[0], sample)
+    kept = tally.keep(np.append(marked, tally.spread(cuts)))
+    return Counted(kept, None, counted.is_grouped, effect)

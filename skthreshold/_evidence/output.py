@@ -1,0 +1,77 @@
+"""What a model's scores are: the one answer to "are these probabilities?"."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from numpy import ndarray
+
+from .._counts.sample import DIRECTIONS, rising
+from .._counts.tally import Tally
+from .._storage import stored
+from .._typing import Json
+from .._validation.json_data import JsonFields
+
+SCALES = ("probability", "logit", "marker")
+_METHODS = ("predict_proba", "decision_function", "output_margin", "precomputed")
+
+
+@stored("output")
+@dataclass(frozen=True)
+class Output:
+    """Where the scores come from, and how they are to be read.
+
+    `columns` are those of X that hold precomputed scores. `is_guess` says that the
+    scale was inferred from their range.
+    """
+
+    response_method: str
+    scale: str
+    direction: str = "higher"
+    columns: tuple[str | int, ...] | None = None
+    is_guess: bool = False
+
+    @property
+    def are_probabilities(self) -> bool:
+        """Whether the scores are probabilities."""
+        return self.scale == "probability"
+
+    @property
+    def default_threshold(self) -> float | None:
+        """The cut that one would take without tuning; a marker has none."""
+        return {"probability": 0.5, "logit": 0.0}.get(self.scale)
+
+    @property
+    def default_cuts(self) -> list[float]:
+        """The default threshold on rising scores, if there is one."""
+        default = self.default_threshold
+        return [] if default is None else [rising(default, self.direction)]
+
+    def settled_on(self, scores: ndarray) -> Self:
+        """Replace a scale of "auto" with the one that some scores suggest."""
+        if self.scale != "auto":
+            return self
+        if self.direction == "lower":
+            return replace(self, scale="marker")
+        scale = "probability" if scores.min() >= 0 and scores.max() <= 1 else "logit"
+        return replace(self, scale=scale, is_guess=True)
+
+    def declared_on(self, tally: Tally) -> Tally:
+        """Return counts of these scores that know their scale."""
+        may_hold = self.are_probabilities and self.direction == "higher"
+        return replace(tally, may_hold_probabilities=may_hold)
+
+    def to_json(self) -> Json:
+        """Return the keys that every rule's JSON has."""
+        names = "response_method", "scale", "direction", "columns"
+        return {name: getattr(self, name) for name in names}
+
+    @classmethod
+    def from_json(cls, fields: JsonFields) -> Self:
+        """Read what `to_json` wrote."""
+        columns = None if fields.is_null("columns") else fields.labels("columns")
+        return cls(
+            fields.choice("response_method", _METHODS),
+            fields.choice("scale", SCALES),
+            fields.choice("direction", DIRECTIONS),
+            None if columns is None else tuple(columns.tolist()),
+        )

@@ -1,0 +1,1 @@
+"""Training any classifier in folds, and reading its scores."""

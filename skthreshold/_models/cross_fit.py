@@ -1,0 +1,174 @@
+"""The one cross-fitting routine: from an estimator and rows to a model and evidence."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy import ndarray
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._evidence.output import Output
+from .._evidence.rows import Evidence
+from .._typing import Cv, Features, Model, Seed
+from .data import Data, take_rows
+from .fit_params import FitParams
+from .readers import Reader
+from .scoring_model import FittedModel, ScoringModel, evidence_of
+from .splits import Split, draw_splits
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """How the models are trained. A `cv` of None holds no rows out."""
+
+    cv: Cv | None
+    fit_params: FitParams
+    refit: bool = True
+    pairwise: bool = False
+    n_jobs: int | None = None
+    random_state: Seed = None
+    verbose: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class _Shared:
+    """What every task needs in full, as one object that a cluster is sent once.
+
+    joblib's Dask backend shares an argument only if it can be weakly referenced and
+    looks large. A list of texts is not the one, and a dict of weights not the other.
+    """
+
+    X: Features
+    y: ndarray
+    fit_params: FitParams
+    pairwise: bool
+
+    def __sizeof__(self) -> int:
+        arrays = self.X, self.y, *self.fit_params.params.values()
+        return sum(max(getattr(a, "nbytes", 0), sys.getsizeof(a)) for a in arrays)
+
+
+class _Job(NamedTuple):
+    title: str
+    train: ndarray | None
+    test: ndarray | None
+    keeps_model: bool
+
+
+class _Fit(NamedTuple):
+    fitted: FittedModel
+    scores: ndarray | None
+
+
+def _fit_one(estimator: Model, reader: Reader, shared: _Shared, job: _Job) -> _Fit:
+    # X arrives whole and is sliced here, so that all tasks share one copy of it.
+    try:
+        unfitted = FittedModel(None, reader, job.train if shared.pairwise else None)
+        X, y = (
+            unfitted.view(take_rows(shared.X, job.train)),
+            take_rows(shared.y, job.train),
+        )
+        params = shared.fit_params.for_rows(job.train, y)
+        fitted = FittedModel(*reader.train(estimator, X, y, params), unfitted.columns)
+        scores = (
+            None if job.test is None else fitted.scores(take_rows(shared.X, job.test))
+        )
+    except Exception as error:
+        error.add_note(f"Raised in {job.title}.")
+        raise
+    return _Fit(fitted if job.keeps_model else replace(fitted, model=None), scores)
+
+
+def _with_progress(results: Iterable[Result], total: int) -> Iterator[Result]:
+    try:
+        from tqdm.auto import tqdm
+    except ImportError:
+        for done, result in enumerate(results, start=1):
+            print(f"Fitting: {done}/{total}", file=sys.stderr)
+            yield result
+    else:
+        yield from tqdm(results, total=total, desc="Fitting", unit="fit")
+
+
+def _splits_of(data: Data, training: Training) -> list[Split]:
+    """Draw the splits; raise, before any training, if a side would see one class."""
+    if training.cv is None:
+        return []
+    rows = data.counted_rows
+    splits = draw_splits(
+        training.cv,
+        data.X,
+        data.y,
+        strata=data.target.strata(data.truth),
+        rows=np.arange(len(data)) if rows is None else rows,
+        groups=data.groups,
+        random_state=training.random_state,
+    )
+    sides = {
+        f"The training rows of fold {number} of {len(splits)}": train
+        for number, (train, _) in enumerate(splits, start=1)
+    }
+    sides["The held-out rows"] = np.concatenate([test for _, test in splits])
+    data.target.check_sides(data.truth, sides)
+    return splits
+
+
+def _fit_all(
+    estimator: Model,
+    reader: Reader,
+    data: Data,
+    splits: list[Split],
+    training: Training,
+) -> list[_Fit]:
+    """Fit a model for each split and, with a refit, a last one on all rows."""
+    jobs = [
+        _Job(f"fold {number} of {len(splits)}", train, test, not training.refit)
+        for number, (train, test) in enumerate(splits, start=1)
+    ]
+    if training.refit:
+        jobs.append(_Job("the fit on all rows", data.counted_rows, None, True))
+    shared = _Shared(data.X, data.y, training.fit_params, training.pairwise)
+    parallel = Parallel(
+        training.n_jobs, return_as="generator" if training.verbose else "list"
+    )
+    fits = parallel(delayed(_fit_one)(estimator, reader, shared, job) for job in jobs)
+    return list(_with_progress(fits, len(jobs)) if training.verbose else fits)
+
+
+def output_of(reader: Reader) -> Output:
+    """Describe the scores that a settled reader gives."""
+    scale = "probability" if reader.response.gives_probabilities else "logit"
+    return Output(reader.response.method, scale)
+
+
+def cross_fit(
+    estimator: Model, data: Data, reader: Reader, training: Training
+) -> tuple[ScoringModel, Evidence]:
+    """Return the model that will predict, and held-out scores on its scale."""
+    splits = _splits_of(data, training)
+    fits = _fit_all(estimator, reader, data, splits, training)
+    members = tuple(fit.fitted for fit in (fits[-1:] if training.refit else fits))
+    model = ScoringModel(members, output_of(members[0].reader))
+    if not splits:
+        return model, evidence_of(data, np.arange(0), np.empty(0), model.output)
+    scores = [
+        fitted.reader.carried_to(model.reader, own)
+        for fitted, own in fits
+        if own is not None
+    ]
+    rows = np.concatenate([test for _, test in splits])
+    evidence = evidence_of(data, rows, np.concatenate(scores), model.output)
+    # The copies of a row that several splits hold out are not independent.
+    repeats = data.groups is None and np.bincount(rows).max() > 1
+    lacking = [data.target.lacking(data.truth[train]) for train, _ in splits]
+    return model, replace(
+        evidence,
+        groups=rows if repeats else evidence.groups,
+        folds=np.repeat(np.arange(len(splits), dtype=np.int32), list(map(len, scores))),
+        is_final_model=len(splits) == 1 and not training.refit,
+        unlearned=np.logical_or.reduce(lacking),
+    ).owned()

@@ -1,0 +1,86 @@
+"""The rows that a method was given, read and checked once."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy import ndarray
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils import _safe_indexing
+
+from .._evidence.rows import Columns
+from .._evidence.target import Target
+from .._typing import Features
+from .._validation import as_groups, as_weights, check_aligned
+
+
+def take_rows(values: Features, rows: ndarray | None) -> Features:
+    """Return some rows of any container, or all of them for None."""
+    if rows is None or values is None:
+        return values
+    if type(values) is np.ndarray and values.flags.c_contiguous:
+        return values.take(rows, axis=0)
+    if sparse.issparse(values):
+        return (values if values.format == "csc" else values.tocsr())[rows]
+    return _safe_indexing(values, rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """X as it was given, the coded labels, weights, group numbers and cost columns."""
+
+    X: Features
+    target: Target
+    truth: ndarray
+    weights: ndarray | None = None
+    groups: ndarray | None = None
+    columns: Columns = Columns()  # noqa: RUF009
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    @property
+    def y(self) -> ndarray:
+        """What a model is trained on: the labels themselves, or a boolean matrix."""
+        return self.truth if self.truth.ndim == 2 else self.target.decode(self.truth)
+
+    @property
+    def counted_rows(self) -> ndarray | None:
+        """The positions of the rows whose weight is not zero; None for all."""
+        if self.weights is None or self.weights.all():
+            return None
+        return np.flatnonzero(self.weights)
+
+    def totals(self) -> ndarray:
+        """Return the weight of each class."""
+        return self.target.totals(self.truth, self.weights)
+
+    def labels_of(self, rows: ndarray | None) -> Self:
+        """Return all that is known of some rows, except their X."""
+        if rows is None:
+            return self
+        return replace(
+            self,
+            X=None,
+            truth=self.truth[rows],
+            weights=take_rows(self.weights, rows),
+            groups=take_rows(self.groups, rows),
+            columns=self.columns.take(rows),
+        )
+
+
+def read_data(
+    X: Features,
+    y: ArrayLike,
+    coded: tuple[Target, ndarray],
+    sample_weight: ArrayLike | None,
+    groups: ArrayLike | None,
+    *,
+    signed: bool = False,
+) -> Data:
+    """Check what comes with some labels, which are `coded` already."""
+    check_aligned(X=X, y=y, sample_weight=sample_weight, groups=groups)
+    if not (hasattr(X, "__getitem__") or hasattr(X, "tocsr")):
+        X = np.asarray(X)
+    return Data(X, *coded, as_weights(sample_weight, signed=signed), as_groups(groups))

@@ -1,0 +1,1 @@
+"""Reading off a fitted model how its training distorted its outputs."""

@@ -1,0 +1,94 @@
+"""Reading a model's scores together with the formula that undoes its distortion."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy import ndarray
+
+from ..._calibration.calibration import Calibration
+from ..._calibration.formula import Formula
+from ..._storage import stored
+from ..._typing import Features, Model
+from ..._validation import as_weights
+from ...losses import Logistic, Loss
+from ..fit_params import weights_reaching
+from ..parts import parts
+from ..readers import ClassReader, Params, Response, margin_method
+from .boosters import custom_objective
+from .inflation import TrainingRows, read_inflation
+from .training_loss import declared_loss, read_loss
+
+
+@stored("distortion reader")
+@dataclass(frozen=True, eq=False)
+class DistortionReader(ClassReader):
+    """`loss` and `class_weights` are None until they are read off a fitted model.
+
+    `mean_weights` are those of each class's rows in the population.
+    """
+
+    loss: Loss | None
+    class_weights: ndarray | None
+    mean_weights: ndarray
+
+    def calibration(self) -> Calibration:
+        assert self.class_weights is not None
+        formula = Formula(self.loss, self.class_weights)
+        return replace(super().calibration(), formula=formula)
+
+    def train(
+        self, estimator: Model, X: Features, y: ndarray, params: Params
+    ) -> tuple[Model, Self]:
+        model, reader = super().train(estimator, X, y, params)
+        if self.class_weights is not None:
+            return model, reader
+        return model, reader._weighed(model, X, y, weights_reaching(model, params))
+
+    def for_frozen(
+        self, model: Model, X: Features, y: ndarray, weights: ndarray | None
+    ) -> Self:
+        reader = self.settled_for(model)
+        if self.class_weights is not None:
+            return reader
+        return reader._weighed(model, X, y, weights)
+
+    def for_precomputed(self) -> Self:
+        plain = np.ones(len(self.classes))
+        return replace(
+            super().for_precomputed(),
+            loss=self.loss or Logistic(),
+            class_weights=plain if self.class_weights is None else self.class_weights,
+        )
+
+    def settled_for(self, model: Model) -> Self:
+        *_, classifier = parts(model)
+        response = self.response.settled_for(model)
+        # A loss's link is defined on the margins.
+        if len(self.classes) == 2 and not margin_method(model):
+            if custom_objective(classifier):
+                response = Response("output_margin")
+            elif declared_loss(classifier):
+                response = Response("decision_function")
+        return replace(self, response=response, loss=self.loss or read_loss(model))
+
+    def _weighed(
+        self, model: Model, X: Features, y: ndarray, weights: ndarray | None
+    ) -> Self:
+        codes, weights = (
+            np.searchsorted(self.classes, y),
+            as_weights(weights, signed=True),
+        )
+        try:
+            inflation = read_inflation(
+                model, TrainingRows(X, codes, len(self.classes), weights)
+            )
+        except ValueError as error:
+            error.add_note("Raised while reading the distortion: pass pos_weight.")
+            raise
+        if not (inflation > 0).all():
+            raise ValueError(
+                "The model gives a class the weight 0, which cannot be undone. Train "
+                "it with positive class weights."
+            )
+        return replace(self, class_weights=inflation / self.mean_weights)

@@ -1,0 +1,154 @@
+"""Scores that X holds already, and the matching of their columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy import ndarray
+from sklearn.base import BaseEstimator
+
+from .._counts.sample import DIRECTIONS
+from .._evidence.output import SCALES, Output
+from .._storage import Versioned, stored
+from .._typing import Features, Model
+from .._validation import check_choice, listing, warn
+from .._validation.containers import to_array
+from .._validation.frames import column_names, column_order, require_columns
+
+
+class Precomputed(Versioned, BaseEstimator):
+    """Stands in a wrapper for a model whose scores X holds already.
+
+    The text ``"precomputed"`` is short for ``Precomputed()``. The scores must come from
+    rows on which their model was not trained.
+
+    Parameters
+    ----------
+    columns : str, int or a list of them, optional
+        The names or positions of the scores in X, which may then hold costs too. By
+        default all of X. Several are in the order of the sorted classes or of the
+        labels, unless they are named after them.
+    scale : {"auto", "probability", "logit", "marker"}, default="auto"
+        Probabilities have the default cut 0.5, and logits or margins 0. A marker is a
+        measurement: it has no default cut, and its unit does not matter. ``"auto"``
+        takes scores within [0, 1] for probabilities, and others for logits.
+    direction : {"higher", "lower"}, default="higher"
+        Whether high or low scores mark the positives. With ``"lower"`` the rule is
+        ``score <= threshold``, in the scores' own units, and ``"auto"`` means a marker.
+
+    Examples
+    --------
+    >>> from skthreshold import Precomputed, ThresholdClassifier
+    >>> ferritin, anaemic = [8, 12, 40, 95], [1, 1, 0, 0]
+    >>> marker = Precomputed(scale="marker", direction="lower")
+    >>> ThresholdClassifier(marker).fit(ferritin, anaemic).best_threshold_
+    26.0
+    """
+
+    def __init__(
+        self,
+        columns: str | int | Sequence[str | int] | None = None,
+        *,
+        scale: str = "auto",
+        direction: str = "higher",
+    ) -> None:
+        self.columns = columns
+        self.scale = scale
+        self.direction = direction
+
+    def _output(self) -> Output:
+        """Check the settings, and return what they say about the scores."""
+        check_choice(self.scale, "scale", ("auto", *SCALES))
+        check_choice(self.direction, "direction", DIRECTIONS)
+        columns: tuple[str | int, ...] | None = None
+        if self.columns is not None:
+            given = np.array(self.columns, dtype=object, ndmin=1).tolist()
+            if given and all(isinstance(column, str) for column in given):
+                columns = tuple(map(str, given))
+            elif given and all(_is_position(column) for column in given):
+                columns = tuple(map(int, given))
+            else:
+                raise ValueError(
+                    "columns must be a name, a position, or a list of either; got "
+                    f"{self.columns!r}."
+                )
+        return Output("precomputed", self.scale, self.direction, columns)
+
+
+def _is_position(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def as_precomputed(estimator: Model) -> Precomputed | None:
+    """Return the description of the scores, if X itself holds them."""
+    if isinstance(estimator, str) and estimator == "precomputed":
+        return Precomputed()
+    return estimator if isinstance(estimator, Precomputed) else None
+
+
+def pick_columns(X: Features, columns: tuple[str | int, ...] | None) -> Features:
+    """Return the columns of X that hold the scores, with their names."""
+    if columns is None:
+        return X
+    names = [column for column in columns if isinstance(column, str)]
+    if names:
+        require_columns(X, names, "Precomputed")
+        return nw.from_native(X, eager_only=True).select(names).to_native()
+    is_frame = column_names(X) is not None
+    table: Features = (
+        nw.from_native(X, eager_only=True) if is_frame else to_array(X, "X")
+    )
+    table = table[:, None] if len(table.shape) == 1 else table
+    width, positions = table.shape[1], list(map(int, columns))
+    if not all(-width <= position < width for position in positions):
+        raise ValueError(
+            f"Precomputed asks for the columns {listing(positions)}, but X has only "
+            f"{width}. Positions count from 0."
+        )
+    picked = table[:, [position % width for position in positions]]
+    return picked.to_native() if is_frame else picked
+
+
+def _names_of(X: Features) -> list[str] | None:
+    names = column_names(X)
+    return None if names is None else list(map(str, names))
+
+
+@stored("score columns")
+@dataclass(frozen=True)
+class ScoreColumns:
+    """The names by which frames are put in order, and those that ``fit`` saw."""
+
+    order: list[str] | None
+    in_fit: list[str] | None
+
+    @classmethod
+    def of(cls, X: Features, names: ndarray | None) -> Self:
+        """Order frames by `names` if X bears those or has none, else as X is."""
+        in_fit = _names_of(X)
+        if in_fit is not None and column_order(X, names) is None:
+            return cls(in_fit, in_fit)
+        return cls(None if names is None else list(map(str, names)), in_fit)
+
+    def arrange(self, X: Features) -> Features:
+        """Return X with its columns in order; warn where that is a guess."""
+        if order := column_order(X, self.order):
+            return to_array(X, "X")[:, order]
+        given = _names_of(X)
+        if self.in_fit is None or self.order is None:
+            return X
+        if given is None and self.in_fit != self.order:
+            warn(
+                f"fit saw the columns {listing(self.in_fit)}, but X has no names, so "
+                f"it is read as {listing(self.order)}. Pass a data frame."
+            )
+        elif given is not None and given != self.order:
+            warn(
+                f"X has the columns {listing(given)}, but fit saw "
+                f"{listing(self.in_fit)}. They are read by position: check that these "
+                "are the same scores, and name them alike."
+            )
+        return X

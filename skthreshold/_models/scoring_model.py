@@ -1,0 +1,115 @@
+"""The fitted models, and all that is known about their scores."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy import ndarray
+from sklearn.utils import _safe_indexing
+
+from .._calibration.calibration import Calibration
+from .._evidence.output import Output
+from .._evidence.rows import Evidence
+from .._evidence.target import Target
+from .._storage import stored
+from .._typing import Features, Model
+from .._validation.messages import refuse
+from .data import Data, take_rows
+from .precomputed import ScoreColumns, pick_columns
+from .readers import ClassReader, Reader
+
+
+@stored("fitted model")
+@dataclass(frozen=True, eq=False)
+class FittedModel:
+    """A model and its reader. If X is a kernel, `columns` are the training rows."""
+
+    model: Model
+    reader: Reader
+    columns: ndarray | None = None
+
+    def view(self, X: Features) -> Features:
+        """Return X as this model takes it."""
+        return X if self.columns is None else _safe_indexing(X, self.columns, axis=1)
+
+    def scores(self, X: Features) -> ndarray:
+        """Return this model's scores."""
+        return self.reader.read(self.model, self.view(X))
+
+
+@stored("scoring model")
+@dataclass(frozen=True, eq=False)
+class ScoringModel:
+    """One fitted model, or several whose scores are averaged."""
+
+    members: tuple[FittedModel, ...]
+    output: Output
+    score_columns: ScoreColumns | None = None
+
+    @property
+    def reader(self) -> Reader:
+        """How the output is read."""
+        return self.members[0].reader
+
+    @property
+    def models(self) -> list[Model]:
+        """The models as the user knows them."""
+        return [member.model for member in self.members]
+
+    def mean_of(self, output: Callable[[FittedModel], ndarray]) -> ndarray:
+        """Average an output over the models; a single model's stays untouched."""
+        if len(self.members) == 1:
+            return output(self.members[0])
+        return np.mean([output(member) for member in self.members], axis=0)
+
+    def scores(self, X: Features) -> ndarray:
+        """Return the scores of some rows."""
+        if self.score_columns is None:
+            return self.mean_of(lambda member: member.scores(X))
+        picked = self.score_columns.arrange(pick_columns(X, self.output.columns))
+        scores = self.members[0].scores(picked)
+        if self.output.are_probabilities and not self.output.is_guess:
+            remedy = (
+                "X must hold probabilities, in [0, 1]. For logits use "
+                'Precomputed(scale="logit"), which takes their softmax.'
+            )
+            refuse((scores < 0) | (scores > 1), "X", "out-of-range", remedy)
+        return scores
+
+    def probabilities(self, X: Features) -> ndarray:
+        """Return the models' own ``predict_proba``."""
+        return self.mean_of(lambda m: m.model.predict_proba(m.view(X)))
+
+    def calibration(self, target: Target) -> Calibration:
+        """Return what is known, before any fitting, of the way to probabilities."""
+        assert isinstance(self.reader, ClassReader)
+        calibration = self.reader.calibration()
+        if self.score_columns is None:
+            return calibration
+        is_reversed = self.output.direction == "lower"
+        return replace(
+            calibration,
+            are_probabilities=self.output.are_probabilities,
+            scored=1 - target.positive if is_reversed else target.positive,
+        )
+
+    def evidence_on(self, data: Data) -> Evidence:
+        """Score rows that the models have not seen."""
+        rows = data.counted_rows
+        scores = take_rows(self.scores(data.X), rows)
+        evidence = evidence_of(data, rows, scores, self.output.settled_on(scores))
+        # Scores that are kept must not change with the caller's arrays.
+        return (
+            evidence.owned() if evidence.is_small or data.truth.ndim == 2 else evidence
+        )
+
+
+def evidence_of(
+    data: Data, rows: ndarray | None, scores: ndarray, output: Output
+) -> Evidence:
+    """Join the scores of some rows to what else is known of them."""
+    held = data.labels_of(rows)
+    known = held.truth, held.weights, held.groups
+    return Evidence(
+        output, data.target, scores, *known, rows=rows, columns=held.columns
+    )

@@ -1,0 +1,151 @@
+"""The forms in which every report shows itself: text, HTML, JSON data and a frame."""
+
+import html
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import narwhals.stable.v2 as nw
+
+from .._storage import Versioned, stored
+from .._typing import Features, Json
+from .._validation.json_data import to_json
+
+Interval = tuple[float, float]
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+@stored("mapping")
+@dataclass(frozen=True, eq=False, repr=False)
+class FrozenMapping(Mapping[Key, Value], Generic[Key, Value]):
+    """A read-only mapping that, unlike a mapping proxy, can be stored."""
+
+    _values: dict[Key, Value]
+
+    def __getitem__(self, key: Key) -> Value:
+        return self._values[key]
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(self._values)
+
+    def __reduce__(self) -> tuple[type, tuple[dict[Key, Value]]]:
+        # Stored on its own it is a dict, so that the pickle names no private path.
+        return dict, (self._values,)
+
+
+def number(value: float) -> str:
+    """Format a count or a metric compactly."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def span(interval: Interval | None) -> str:
+    """Format an interval."""
+    return " to ".join(map(number, interval or ()))
+
+
+def interval_title(level: float) -> str:
+    """Return the heading of a column of intervals."""
+    return f"{100 * level:g}% interval"
+
+
+class Tabular(Versioned, ABC):
+    """Prints as a plain table, and shows as HTML in a notebook."""
+
+    notes: tuple[str, ...]
+
+    @abstractmethod
+    def _table(self) -> Sequence[Sequence[str]]:
+        """Return the header and then the rows."""
+
+    @abstractmethod
+    def _records(self) -> Sequence[Mapping[str, Any]]:
+        """Return the rows of the data frame."""
+
+    def to_dict(self) -> Json:
+        """Return all attributes as strict JSON data.
+
+        Returns
+        -------
+        dict
+            Infinities are the texts ``"inf"`` and ``"-inf"``, and NaN is None.
+        """
+        return to_json(self)
+
+    def to_frame(self, backend: str = "pandas") -> Features:
+        """Return the figures as a data frame.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}, default="pandas"
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        data frame
+        """
+        records = self._records()
+        columns = {name: [row[name] for row in records] for name in records[0]}
+        return nw.from_dict(columns, backend=backend).to_native()  # type: ignore[arg-type]
+
+    def __repr__(self) -> str:
+        rows = self._table()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return "\n".join([*lines, *self.notes])
+
+    def _repr_html_(self) -> str:
+        def row(cells: Sequence[str], tag: str) -> str:
+            opening = f'<{tag} style="text-align: left">'
+            inner = "".join(f"{opening}{html.escape(c)}</{tag}>" for c in cells)
+            return f"<tr>{inner}</tr>"
+
+        header, *rows = self._table()
+        body = "".join(row(cells, "td") for cells in rows)
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
+        return (
+            f"<table><thead>{row(header, 'th')}</thead><tbody>{body}</tbody></table>"
+            + notes
+        )
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One line of a table of figures."""
+
+    name: str
+    value: float
+    interval: Interval | None = None
+    remark: str = ""
+
+
+class FigureTable(Tabular):
+    """A report whose lines are figures, some with an interval."""
+
+    level: float
+
+    @abstractmethod
+    def _figures(self) -> Sequence[Figure]:
+        """Return the lines."""
+
+    def _table(self) -> Sequence[Sequence[str]]:
+        lines = [
+            (f.name, number(f.value), span(f.interval), f.remark)
+            for f in self._figures()
+        ]
+        return [("", "value", interval_title(self.level), ""), *lines]
+
+    def _records(self) -> Sequence[Mapping[str, Any]]:
+        records = []
+        for figure in self._figures():
+            low, high = figure.interval or (float("nan"), float("nan"))
+            values = {"value": float(figure.value), "low": low, "high": high}
+            records.append({"name": figure.name, **values, "remark": figure.remark})
+        return records

@@ -1,0 +1,144 @@
+"""What every rule is, and what choosing one gives."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from typing import ClassVar, Generic, Self, TypeVar
+
+from numpy import ndarray
+from numpy.typing import ArrayLike
+
+from .._evidence.compact import AnyEvidence
+from .._evidence.output import Output
+from .._storage import FORMAT_VERSION, Versioned, stored
+from .._typing import Features, Json
+from .._validation.containers import read_only
+from .._validation.json_data import JsonFields, to_json
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rule(Versioned, ABC):
+    """The base class of all rules: an immutable way from scores to decisions.
+
+    A fitted estimator has its rule as ``rule_``, and `load_rule` reads one from JSON.
+    Two rules are equal if their JSON is.
+
+    Attributes
+    ----------
+    kind : str
+        The rule's name in the JSON.
+
+    Examples
+    --------
+    >>> from skthreshold import ThresholdClassifier
+    >>> rule = ThresholdClassifier("precomputed").fit([0.2, 0.6], [0, 1]).rule_
+    >>> rule.decide([0.1, 0.5]), rule.kind
+    (array([0, 1]), 'threshold')
+    """
+
+    kind: ClassVar[str]
+    _KINDS: ClassVar[dict[str, type["Rule"]]] = {}
+
+    output: Output
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            Rule._KINDS[cls.kind] = cls
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if isinstance(value := getattr(self, field.name), ndarray):
+                vars(self)[field.name] = read_only(value.copy())
+
+    def __setstate__(self, state: Json) -> None:
+        super().__setstate__(state)
+        self.__post_init__()
+
+    @abstractmethod
+    def decide(self, scores: ArrayLike, X: Features = None) -> ndarray:
+        """Return the decision for each row.
+
+        Parameters
+        ----------
+        scores : array-like
+            The inner model's output, as the estimator's ``model_scores`` gives it.
+        X : optional
+            The rows themselves, where costs or subgroups are read from them.
+
+        Returns
+        -------
+        ndarray
+            What the estimator's ``predict`` gives.
+        """
+
+    @abstractmethod
+    def margins(self, scores: ArrayLike, X: Features = None) -> ndarray:
+        """Return what the estimator's ``decision_function`` gives.
+
+        Parameters
+        ----------
+        scores, X : as in `decide`
+
+        Returns
+        -------
+        ndarray
+        """
+
+    @abstractmethod
+    def _content(self) -> Json:
+        """Return the keys of the JSON that are this kind's own."""
+
+    @classmethod
+    @abstractmethod
+    def _from_json(cls, fields: JsonFields, output: Output) -> Self:
+        """Read what `_content` wrote."""
+
+    def to_dict(self) -> Json:
+        """Return the rule as strict JSON data, for a service in any language.
+
+        Returns
+        -------
+        dict
+            The manual's page on storing describes the keys.
+        """
+        head = {"format_version": FORMAT_VERSION, "kind": self.kind}
+        return to_json(head | self._content() | self.output.to_json())
+
+    def _identity(self) -> Json:
+        return to_json(self._content() | self.output.to_json())
+
+    def __eq__(self, other: object) -> bool:
+        if not (isinstance(other, Rule) and other.kind == self.kind):
+            return NotImplemented
+        return self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash((self.kind, self.output.response_method))
+
+    def __repr__(self) -> str:
+        shown = (f"{key}={value!r:.200}" for key, value in self._identity().items())
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+RuleType = TypeVar("RuleType", bound=Rule)
+GoalType = TypeVar("GoalType")
+
+
+@stored("tuning")
+@dataclass(frozen=True, eq=False)
+class Tuning(Generic[RuleType, GoalType]):
+    """A rule with its goal, the evidence, and the goal's value on that evidence.
+
+    `notes` are the warnings that the choice drew.
+    """
+
+    rule: RuleType
+    goal: GoalType
+    evidence: AnyEvidence
+    score: float
+    is_by_hand: bool = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What ``fit`` or ``retune`` warned of, as far as it still holds."""
+        return tuple(dict.fromkeys(self.evidence.notes + self.notes))

@@ -1,0 +1,1 @@
+"""Users' functions and scorers, presented as metrics."""

@@ -1,0 +1,82 @@
+"""From lists, series, frames and masked arrays to NumPy arrays."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+
+def to_array(values: Any, name: str) -> np.ndarray:
+    """Convert without copying where possible. Missing entries stay recognisable."""
+    if type(values) is np.ndarray and values.ndim:
+        return values
+    if sparse.issparse(values):
+        values = values.toarray()
+    elif np.ma.is_masked(values):
+        values = np.where(values.mask, None, values.data)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        if not isinstance(values, list | tuple):
+            raise
+        raise ValueError(
+            f"The rows of {name} differ in length. Give each the same number of "
+            "entries; MultiLabelBinarizer does that for lists of tags."
+        ) from error
+    if array.ndim == 0:
+        raise ValueError(
+            f"{name} must be an array-like with an entry for each row; got {values!r}."
+        )
+    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+        # NumPy turns a NaN among strings into the text "nan".
+        return np.asarray(values, dtype=object)
+    return array
+
+
+def to_column(values: Any, name: str) -> np.ndarray:
+    """Convert one value a row to a 1-D array."""
+    array = to_array(values, name)
+    if array.shape[1:] not in ((), (1,)):
+        raise ValueError(
+            f"{name} must have one value for each row; got shape {array.shape}."
+        )
+    return array[:, 0] if array.ndim == 2 else array
+
+
+def _is_missing(value: Any) -> bool:
+    # pandas' NA answers a comparison with itself, not with a boolean.
+    same = value == value
+    return value is None or not (same is True or same is np.True_)
+
+
+def find_missing(array: np.ndarray) -> np.ndarray:
+    """Mark None, NaN, NaT and NA."""
+    if array.dtype.kind != "O":
+        return array != array
+    try:
+        return (array != array) | np.equal(array, np.array(None))
+    except TypeError:
+        return np.frompyfunc(_is_missing, 1, 1)(array).astype(bool)
+
+
+def to_numbers(array: np.ndarray, name: str) -> np.ndarray:
+    """Give an array a real numeric dtype, with NaN for its missing entries."""
+    if array.dtype.kind in "fiub":
+        return array
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers.")
+    if array.dtype.kind == "O":
+        array = np.where(find_missing(array), np.nan, array)
+        if not any(isinstance(value, str | bytes) for value in array.flat):
+            return array.astype(np.float64)
+    raise ValueError(
+        f"{name} must hold numbers, not text or dates; got dtype {array.dtype}. "
+        "Convert it, or check the order of the arguments."
+    )
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Return a view that cannot be written to."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,79 @@
+"""The names and columns of data frames, of any library that narwhals knows."""
+
+from collections.abc import Hashable, Iterable, Sequence
+
+import narwhals.stable.v2 as nw
+from narwhals.dependencies import is_pandas_like_dataframe, is_pandas_like_series
+from numpy.typing import ArrayLike
+
+from .._typing import Features
+from .messages import listing, suggest
+
+
+def column_names(values: Features) -> list[Hashable] | None:
+    """Return a data frame's column names; None for anything else."""
+    if is_pandas_like_dataframe(values):
+        return list(values.columns)  # they may repeat, which narwhals refuses
+    frame: object = nw.from_native(values, eager_only=True, pass_through=True)
+    return list(frame.columns) if isinstance(frame, nw.DataFrame) else None
+
+
+def row_index(values: Features) -> Features:
+    """Return the index of a frame or series that has one, or else None."""
+    has_one = is_pandas_like_dataframe(values) or is_pandas_like_series(values)
+    return values.index if has_one else None
+
+
+def named_series_as_frame(values: object) -> Features:
+    """Return a series that has a name as a frame of one column, or else None."""
+    series: object = nw.from_native(values, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series) and isinstance(series.name, str) and series.name:
+        return series.to_frame().to_native()
+    return None
+
+
+def require_columns(X: Features, columns: Sequence[Hashable], name: str) -> None:
+    """Raise unless X is a frame with these columns, for which `name` asks."""
+    known = column_names(X)
+    for column in columns:
+        if known is None:
+            raise ValueError(
+                f"{name} names the column {column!r}, but X is a {type(X).__name__} "
+                "without column names. Pass a data frame, with any preprocessing "
+                "inside the wrapped estimator, or a function of X or a position in the "
+                "name's place."
+            )
+        if column not in known:
+            raise ValueError(
+                f"{name} names the column {column!r}, which is missing from X. Its "
+                f"columns are {listing(known)}.{suggest(column, map(str, known))}"
+            )
+
+
+def column_of(X: Features, column: str, name: str) -> ArrayLike:
+    """Return one named column of a frame."""
+    require_columns(X, [column], name)
+    return nw.from_native(X, eager_only=True).get_column(column).to_native()
+
+
+def column_order(frame: object, names: Iterable[object] | None) -> list[int] | None:
+    """Return where each name is among a frame's columns; None to go by position."""
+    if names is None or (columns := column_names(frame)) is None:
+        return None
+    # A frame read from a file has text for column names.
+    given, wanted = list(map(str, columns)), list(map(str, names))
+    if given == wanted or len(given) != len(wanted):
+        return None
+    place = {name: index for index, name in enumerate(given)}
+    if len(place) == len(given) and place.keys() == set(wanted):
+        return [place[name] for name in wanted]
+    # Numbers may be a frame's default names, which say nothing of its contents.
+    named = {column for column in columns if isinstance(column, str)}
+    pairs = zip(given, wanted, strict=True)
+    if any(name in named and name != there for there, name in pairs):
+        raise ValueError(
+            f"The columns of X, {listing(given)}, match only some of "
+            f"{listing(wanted)}, and in another order. Rename them, or pass an array "
+            "in that order."
+        )
+    return None

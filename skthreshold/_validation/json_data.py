@@ -1,0 +1,110 @@
+"""Writing strict JSON data, and reading it with errors that name the key."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from numpy import ndarray
+
+from .messages import listing
+
+_REQUIRED: Any = object()
+
+
+def to_json(value: Any) -> Any:
+    """Return strict JSON data: infinities become text, and NaN becomes null."""
+    if isinstance(value, ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float):
+        if math.isnan(value):
+            return None
+        return value if math.isfinite(value) else str(value)
+    if value is None or isinstance(value, int | str):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): to_json(item) for key, item in value.items()}
+    if is_dataclass(value):
+        public = (f.name for f in fields(value) if not f.name.startswith("_"))
+        return {name: to_json(getattr(value, name)) for name in public}
+    return list(map(to_json, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def _is_number(value: object, infinite: bool) -> bool:
+    if isinstance(value, str):
+        return infinite and value in ("inf", "-inf")
+    is_real = isinstance(value, int | float) and not isinstance(value, bool)
+    return is_real and abs(value) <= (math.inf if infinite else 1.79e308)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class JsonFields:
+    """One object of a rule's JSON. `path` leads to it from the top."""
+
+    data: Mapping[str, Any]
+    path: str = ""
+
+    def refuse(self, key: str, needed: str) -> NoReturn:
+        """Raise because of a key's value."""
+        found = f"got {self.data[key]!r:.80}" if key in self.data else "it is missing"
+        raise ValueError(
+            f"The rule's {self.path + key!r} must be {needed}; {found}. Pass what "
+            "to_dict() returned, unchanged."
+        )
+
+    def choice(self, key: str, choices: Sequence[Any], default: Any = _REQUIRED) -> Any:
+        """Return one of a few constants."""
+        value = self.data.get(key, default)
+        if not isinstance(value, str | int | float | None) or value not in choices:
+            self.refuse(key, f"one of {listing(choices)}")
+        return value
+
+    def number(self, key: str, *, infinite: bool = False) -> float:
+        """Return a number."""
+        if not _is_number(self.data.get(key), infinite):
+            self.refuse(key, "a number" + ', "inf" or "-inf"' * infinite)
+        return float(self.data[key])
+
+    def items(self, key: str, length: int | None = None) -> list[Any]:
+        """Return a list that is not empty."""
+        values = self.data.get(key)
+        if not isinstance(values, list) or len(values) != (length or len(values) or 1):
+            self.refuse(key, f"a list of {length or 'one or more'} entries")
+        return values
+
+    def numbers(
+        self, key: str, length: int, *, infinite: bool = False, positive: bool = False
+    ) -> ndarray:
+        """Return a list of numbers as an array."""
+        values = self.items(key, length)
+        if not all(
+            _is_number(value, infinite) and (not positive or float(value) > 0)
+            for value in values
+        ):
+            self.refuse(key, f"a list of {length} {'positive ' * positive}numbers")
+        return np.array(list(map(float, values)))
+
+    def labels(
+        self, key: str, length: int | None = None, *, distinct: bool = True
+    ) -> ndarray:
+        """Return a list of labels as an array."""
+        values = self.items(key, length)
+        if not all(isinstance(value, str | int | float) for value in values):
+            self.refuse(key, "a list of texts, numbers or booleans")
+        if distinct and len(set(values)) < len(values):
+            self.refuse(key, "a list without repeats")
+        is_mixed = len({isinstance(value, str) for value in values}) > 1
+        return np.array(values, dtype=object if is_mixed else None)
+
+    def inside(self, key: str) -> Self:
+        """Return a nested object."""
+        if not isinstance(self.data.get(key), Mapping):
+            self.refuse(key, "an object")
+        return type(self)(self.data[key], f"{self.path}{key}.")
+
+    def is_null(self, key: str) -> bool:
+        """Whether a key, which must be there, is null."""
+        if key not in self.data:
+            self.refuse(key, "given, or null")
+        return self.data[key] is None

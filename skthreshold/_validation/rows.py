@@ -1,0 +1,109 @@
+"""Checks of the arguments that give a number for each row."""
+
+import math
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from .containers import find_missing, to_array, to_column, to_numbers
+from .frames import row_index
+from .messages import BadValuesError, refuse, warn
+
+
+def count_rows(values: Any) -> int:
+    """Return the length of any container, sparse matrices included."""
+    shape = getattr(values, "shape", None)
+    return shape[0] if shape else len(values)
+
+
+def check_aligned(**arguments: Any) -> None:
+    """Raise unless the arguments that are not None have the same, positive length."""
+    given = {name: rows for name, rows in arguments.items() if rows is not None}
+    lengths = {}
+    for name, rows in given.items():
+        sized = hasattr(rows, "__len__") and getattr(rows, "ndim", 1) > 0
+        lengths[name] = count_rows(rows if sized else to_array(rows, name))
+        if not isinstance(lengths[name], int | np.integer):
+            raise ValueError(
+                f"{name} is lazy and of unknown length, which only find_threshold "
+                "takes. Call .compute() on the whole frame, and pass its columns."
+            )
+    if len(set(lengths.values())) > 1:
+        found = ", ".join(f"{name} has {n}" for name, n in lengths.items())
+        raise ValueError(
+            "The inputs have unequal lengths (inconsistent numbers of samples): "
+            f"{found}. Each needs one entry for each row."
+        )
+    if not all(lengths.values()):
+        raise ValueError(
+            f"The input is empty: {' and '.join(lengths)} have 0 samples. "
+            "Pass rows of every class."
+        )
+    indexes = [
+        (name, index)
+        for name, rows in given.items()
+        if type(rows) is not np.ndarray and (index := row_index(rows)) is not None
+    ]
+    for (name, index), (other_name, other) in combinations(indexes, 2):
+        if not index.equals(other) and index.symmetric_difference(other).empty:
+            warn(
+                f"{name} and {other_name} have the same index in a different order. "
+                "Rows are matched by position, not by index: align them first, as in "
+                f"{other_name}.loc[{name}.index]."
+            )
+            return
+
+
+def as_scores(values: Any, name: str = "y_score") -> np.ndarray:
+    """Return scores of any shape as floats without NaN.
+
+    Narrow floats keep their dtype, so that a threshold can be one of their numbers.
+    """
+    scores = to_numbers(to_array(values, name), name)
+    if scores.dtype.kind != "f" or scores.dtype.itemsize > 8:
+        scores = scores.astype(np.float64)
+    if scores.size and math.isnan(np.minimum.reduce(scores, axis=None)):
+        remedy = "Drop those rows or give them a score."
+        refuse(np.isnan(scores), name, "NaN", remedy)
+    return scores
+
+
+def check_weight_values(values: Any, *, signed: bool) -> np.ndarray:
+    """Return finite float64 weights, negative only if `signed`."""
+    name = "sample_weight"
+    weights = to_numbers(to_column(values, name), name).astype(np.float64, copy=False)
+    lightest, heaviest = weights.min(), weights.max()
+    if not (np.isfinite(lightest) and np.isfinite(heaviest)):
+        remedy = "Give every row a finite weight, or 0 to leave it out."
+        refuse(np.isnan(weights), name, "NaN", remedy)
+        refuse(np.isinf(weights), name, "infinite", remedy)
+    if lightest < 0 and not signed:
+        remedy = 'Only the AMS metric with method="exact" takes negative weights.'
+        refuse(weights < 0, name, "negative", remedy)
+    return weights
+
+
+def all_weights_zero_error(rows: int) -> ValueError:
+    """Return the error for weights that leave no row."""
+    remedy = "All weights are zero, so no row is left: give some a positive weight."
+    return BadValuesError("sample_weight", "zero", rows, 0, remedy)
+
+
+def as_weights(values: Any, *, signed: bool = False) -> np.ndarray | None:
+    """Return checked weights, not all of them zero."""
+    if values is None:
+        return None
+    weights = check_weight_values(values, signed=signed)
+    if not (weights[0] or weights.any()):
+        raise all_weights_zero_error(len(weights))
+    return weights
+
+
+def as_groups(values: Any) -> np.ndarray | None:
+    """Number the groups from 0."""
+    if values is None:
+        return None
+    groups = to_column(values, "groups")
+    refuse(find_missing(groups), "groups", "missing", "Give every row a group.")
+    return np.unique(groups, return_inverse=True)[1]
