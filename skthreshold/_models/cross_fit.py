@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from joblib.parallel import get_active_backend
 from numpy import ndarray
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -132,9 +133,9 @@ def _fit_all(
     if training.refit:
         jobs.append(_Job("the fit on all rows", data.counted_rows, None, True))
     shared = _Shared(data.X, data.y, training.fit_params, training.pairwise)
-    parallel = Parallel(
-        training.n_jobs, return_as="generator" if training.verbose else "list"
-    )
+    # joblib's multiprocessing backend gives its results only all at once.
+    streams = training.verbose and get_active_backend()[0].supports_return_generator
+    parallel = Parallel(training.n_jobs, return_as="generator" if streams else "list")
     fits = parallel(delayed(_fit_one)(estimator, reader, shared, job) for job in jobs)
     return list(_with_progress(fits, len(jobs)) if training.verbose else fits)
 
