@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from tests.deciders import DECIDERS
 from tests.helpers import Spy
 
 settings.register_profile(
@@ -31,3 +32,16 @@ def client():
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
+
+
+@pytest.fixture(params=DECIDERS)
+def decider(request):
+    """Each kind of rule in turn."""
+    return DECIDERS[request.param]
+
+
+@pytest.fixture(params=["pandas", "polars", "pyarrow"])
+def frame(request):
+    """A function from a dict of columns to each library's table in turn."""
+    library = pytest.importorskip(request.param)
+    return library.table if request.param == "pyarrow" else library.DataFrame

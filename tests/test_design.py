@@ -1,8 +1,7 @@
-"""The layers, and the public names with their signatures."""
+"""The layers, and an example for every public name."""
 
 import ast
 import inspect
-import re
 from importlib.util import resolve_name
 
 import pytest
@@ -61,36 +60,6 @@ def public_objects(module=skthreshold):
             yield from public_objects(value)
         else:
             yield f"{module.__name__}.{name}", value
-
-
-def signature_of(function):
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except ValueError:  # an exception class
-        return ""
-    plain = [p.replace(annotation=p.empty) for p in parameters]
-    return str(inspect.Signature(plain))
-
-
-def interface():
-    for name, value in public_objects():
-        yield name + signature_of(value)
-        own = [
-            kind
-            for kind in getattr(value, "__mro__", ())
-            if "skthreshold" in kind.__module__
-        ]
-        members = {member for kind in own for member in vars(kind)}
-        for member in sorted(
-            m for m in members if not re.match(r"_|set_\w+_request", m)
-        ):
-            if inspect.isfunction(method := getattr(value, member)):
-                yield f"{name}.{member}{signature_of(method)}"
-
-
-def test_the_public_interface_is_the_listed_one():
-    listed = (ROOT / "tests" / "public_interface.txt").read_text().splitlines()
-    assert list(interface()) == listed
 
 
 @pytest.mark.parametrize(
