@@ -12,6 +12,8 @@ nav:
   - constraints.md
   - probabilities.md
   - many.md
+  - precomputed.md
+  - fitted.md
   - pictures.md
   - storing.md
   - migrating.md
@@ -33,6 +35,7 @@ plugins:
             # Docstrings name related parameters together, and leave out obvious types.
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
             filters: ["!^_"]
+            inherited_members: true
             heading_level: 3
             show_root_heading: true
             show_root_full_path: false

@@ -1,0 +1,379 @@
+"""docs/storing.md is enough to decide as ``predict`` does, with json and math alone."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_classification, make_multilabel_classification
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.svm import LinearSVC
+
+from skthreshold import (
+    CostClassifier,
+    MulticlassThresholdClassifier,
+    MultilabelThresholdClassifier,
+    Precomputed,
+    SurrogateClassifier,
+    ThresholdClassifier,
+    load_rule,
+    losses,
+)
+
+# The service. `output` is the list of numbers that the model gives for one row.
+
+
+def ln(x):
+    return math.log(x) if x > 0 else -math.inf
+
+
+def logit(p):
+    return ln(p) - ln(1 - p)
+
+
+def log_sum(a, b):
+    top = max(a, b)
+    return top if math.isinf(top) else top + math.log1p(math.exp(-abs(a - b)))
+
+
+def softplus(x):
+    return log_sum(0, x)
+
+
+def sigmoid(x):
+    return math.exp(-softplus(-x))
+
+
+def clip(x, limit):
+    return max(-limit, min(limit, x))
+
+
+def normalised(logs):
+    top = max(logs)
+    total = top + ln(sum(math.exp(log - top) for log in logs))
+    return [log - total for log in logs]
+
+
+def inverse_link(calibration, z):
+    loss = calibration["loss"]
+    if loss == "quartic":
+        return z + ln(1 + 2 * sigmoid(z) ** 2) - ln(1 + 2 * sigmoid(-z) ** 2)
+    if loss == "focal":
+        gamma, c = calibration["gamma"], clip(z, 700)
+        up, down = (1 + gamma * softplus(v) * math.exp(-v) for v in (c, -c))
+        return (1 + gamma) * z + ln(up) - ln(down)
+    if loss == "squared":
+        if calibration["correction"] is None:
+            return logit((1 + clip(z, 1)) / 2)
+        return logit((1 + clip(z, 0.9)) / 2) + 2 * (z - clip(z, 0.9)) / 0.19
+    slopes = {"logistic": 1, "quadratic": 1, "hinge": 1, "broken": 1, "exponential": 2}
+    return slopes[loss] * z
+
+
+def beta_corrected(beta, x):
+    x = math.copysign(10_000, x) if math.isinf(x) else x
+    x = -log_sum(-log_sum(x, float(beta["floor"])), -float(beta["ceiling"]))
+    high, low = beta["high_slope"] * softplus(x), beta["low_slope"] * softplus(-x)
+    return high - low + beta["shift"]
+
+
+def margins_of(rule, output):
+    are_probabilities = rule["scale"] == "probability"
+    if len(output) == 1:
+        z = logit(output[0]) if are_probabilities else output[0]
+        return -z if rule["calibration"]["scored_class"] == rule["classes"][0] else z
+    z = [ln(s) for s in output] if are_probabilities else output
+    return z[1] - z[0] if len(z) == 2 else z
+
+
+def log_probabilities(rule, output):
+    calibration, z = rule["calibration"], margins_of(rule, output)
+    w, correction = calibration["class_weights"], calibration["correction"]
+    kind = correction and correction["kind"]
+    if len(w) == 2:
+        x = inverse_link(calibration, z) - ln(w[1] / w[0])
+        x = beta_corrected(correction, x) if kind == "beta" else x
+        logs = [-softplus(x), -softplus(-x)]
+    else:
+        logs = normalised([z[k] - ln(w[k]) for k in range(len(w))])
+    if kind == "softmax":
+        slope, floor = correction["slope"], float(correction["floor"])
+        pairs = zip(logs, correction["shifts"], strict=True)
+        logs = normalised([slope * log_sum(log, floor) + s for log, s in pairs])
+    if calibration["shifts"] is not None:
+        pairs = zip(logs, calibration["shifts"], strict=True)
+        logs = normalised([log + shift for log, shift in pairs])
+    return logs
+
+
+def passes(rule, score, threshold):
+    if rule["direction"] == "lower":
+        return score <= float(threshold)
+    return score >= float(threshold)
+
+
+def by_threshold(rule, output, row):
+    positive = rule["classes"].index(rule["pos_label"])
+    score = output[positive] if len(output) == 2 else output[0]
+    if len(output) == 1 and rule["response_method"] != "precomputed" and not positive:
+        score = -score
+    is_flagged = passes(rule, score, rule["threshold"])
+    return rule["classes"][positive if is_flagged else 1 - positive]
+
+
+def by_labels(rule, output, row):
+    pairs = zip(output, rule["thresholds"], strict=True)
+    given = [rule["classes"][passes(rule, *pair)] for pair in pairs]
+    return given[0] if rule["layout"] == "column" else given
+
+
+def by_class_weights(rule, output, row):
+    pairs = zip(log_probabilities(rule, output), rule["weights"], strict=True)
+    merits = [max(log, -750) + ln(weight) for log, weight in pairs]
+    return rule["classes"][merits.index(max(merits))]
+
+
+def by_actions(rule, output, row):
+    totals = [float(price) for price in rule["prices"]]
+    for log, costs in zip(log_probabilities(rule, output), rule["costs"], strict=True):
+        for action, cost in enumerate(costs):
+            amount = row[cost] if isinstance(cost, str) else cost
+            totals[action] += math.exp(log) * amount
+    return rule["actions"][totals.index(min(totals))]
+
+
+KINDS = {
+    "threshold": by_threshold,
+    "labels": by_labels,
+    "class_weights": by_class_weights,
+    "actions": by_actions,
+}
+
+
+def precomputed_output(rule, row):
+    names, columns = list(row), rule["columns"] or list(row)
+    picked = [c if isinstance(c, str) else names[c] for c in columns]
+    order = [str(name) for name in rule.get("labels", rule["classes"])]
+    return [row[name] for name in (order if set(order) == set(picked) else picked)]
+
+
+# The tests: the inner model is called directly, as a service would call it.
+
+
+def rows_of(X):
+    if hasattr(X, "to_dict"):
+        return X.to_dict("records")
+    return [dict(enumerate(row)) for row in X.reshape(len(X), -1).tolist()]
+
+
+def outputs_of(rule, model, X):
+    method = rule["response_method"]
+    if method == "precomputed":
+        return [precomputed_output(rule, row) for row in rows_of(X)]
+    if hasattr(model, "estimators_"):
+        output = np.mean([getattr(m, method)(X) for m in model.estimators_], axis=0)
+    elif method == "output_margin":
+        is_xgboost = hasattr(model.estimator_, "get_booster")
+        option = "output_margin" if is_xgboost else "raw_score"
+        output = model.estimator_.predict(X, **{option: True})
+    elif rule["kind"] == "labels" and not isinstance(
+        model.estimator_, OneVsRestClassifier
+    ):
+        each = [getattr(m, method)(X) for m in model.estimator_.estimators_]
+        output = np.column_stack([o.reshape(len(X), -1)[:, -1] for o in each])
+    else:
+        output = getattr(model.estimator_, method)(X)
+    return output.reshape(len(X), -1).tolist()
+
+
+def check(model, X, *, varies=True):
+    """Compare the service with the estimator, and return the rule's JSON."""
+    text = json.dumps(model.to_dict(), allow_nan=False)
+    rule, expected = json.loads(text), model.predict(X)
+    outputs, decide = outputs_of(rule, model, X), KINDS[rule["kind"]]
+    decided = [decide(rule, *pair) for pair in zip(outputs, rows_of(X), strict=True)]
+    assert decided == expected.tolist()
+    assert (len(np.unique(expected)) > 1) == varies
+    assert load_rule(text).decide(model.model_scores(X), X).tolist() == decided
+    if rule["kind"] == "actions":
+        # Decisions alone would hide a small error in a formula.
+        real = np.exp([log_probabilities(rule, output) for output in outputs])
+        np.testing.assert_allclose(real, model.predict_proba(X), rtol=1e-7, atol=1e-12)
+    return rule
+
+
+X, CODES = make_classification(600, 6, weights=[0.75], flip_y=0.05, random_state=0)
+Y = np.array(["ok", "fraud"])[CODES]
+X3, CODES3 = make_classification(
+    600, 6, n_informative=4, n_classes=3, weights=[0.6, 0.3], random_state=0
+)
+Y3 = np.array(["b", "c", "a"])[CODES3]
+XT, TAGS = make_multilabel_classification(300, 8, n_classes=3, random_state=0)
+P = LogisticRegression().fit(X, CODES).predict_proba(X)[:, 1]
+P3 = LogisticRegression().fit(X3, Y3).predict_proba(X3)
+# So few positives that no correction is fitted, and the formula stands alone.
+FEW = np.r_[np.flatnonzero(CODES)[:9], np.flatnonzero(1 - CODES)[:25]]
+MATRIX = [[0, 4, 9], [1, 0, 2], [3, 1, 0]]
+
+MODELS = {
+    "probabilities": LogisticRegression(),
+    "class weights": LogisticRegression(class_weight="balanced"),
+    "ridge": RidgeClassifier(),
+    "svm": LinearSVC(),
+    "forest": RandomForestClassifier(5, random_state=0),
+}
+INVERTIBLE = ["logistic", "squared", "exponential", "quadratic", "quartic"]
+INVERTIBLE += [losses.Focal(1.5)]
+
+each_model = pytest.mark.parametrize("inner", MODELS.values(), ids=MODELS)
+each_positive = pytest.mark.parametrize("pos_label", ["fraud", "ok"])
+
+
+def frame(**columns):
+    return pytest.importorskip("pandas").DataFrame(columns)
+
+
+@each_model
+@each_positive
+@pytest.mark.parametrize("refit", [True, False])
+def test_a_threshold(inner, pos_label, refit):
+    model = ThresholdClassifier(inner, pos_label=pos_label, cv=2, refit=refit)
+    check(model.fit(X, Y), X)
+
+
+@each_positive
+@pytest.mark.parametrize("direction", ["higher", "lower"])
+@pytest.mark.parametrize("columns", ["score", 1, -1])
+def test_a_threshold_on_a_column(pos_label, direction, columns):
+    sign = 1 if (pos_label == "fraud") == (direction == "higher") else -1
+    table = frame(other=X[:, 0], score=np.round(40 * sign * P))
+    marker = Precomputed(columns, scale="marker", direction=direction)
+    model = ThresholdClassifier(marker, pos_label=pos_label).fit(table, Y)
+    check(model, table)
+    # Rows that lie on the cut are flagged.
+    check(model.retune(threshold=table["score"].sort_values().iloc[300]), table)
+    for threshold in ("inf", "-inf"):
+        model.best_threshold_ = float(threshold)
+        assert check(model, table, varies=False)["threshold"] == threshold
+
+
+@each_positive
+@pytest.mark.parametrize("kind", [ThresholdClassifier, CostClassifier])
+def test_a_precomputed_pair(kind, pos_label):
+    costs = {"fp": 1, "fn": 2} if kind is CostClassifier else {}
+    for pair in (np.c_[P, 1 - P], frame(ok=1 - P, fraud=P)):
+        check(kind("precomputed", pos_label=pos_label, **costs).fit(pair, Y), pair)
+
+
+@each_positive
+@pytest.mark.filterwarnings("ignore:Cannot compute class probabilities")
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
+def test_boosters_with_a_custom_objective(library, pos_label):
+    module, objective = pytest.importorskip(library), losses.Focal(2).objective(3)
+    settings = {"objective": objective, "n_estimators": 10, "n_jobs": 1}
+    if library == "lightgbm":
+        inner = module.LGBMClassifier(verbose=-1, **settings)
+    else:
+        inner = module.XGBClassifier(**settings)
+    shared = {"pos_label": int(pos_label == "fraud"), "cv": 2}
+    check(ThresholdClassifier(inner, **shared).fit(X, CODES), X)
+    rule = check(CostClassifier(inner, fp=1, fn=2, **shared).fit(X, CODES), X)
+    assert rule["calibration"]["loss"] == "focal"
+
+
+@pytest.mark.parametrize("average", ["macro", "micro"])
+@pytest.mark.parametrize(
+    "inner", [LogisticRegression(), LinearSVC(), OneVsRestClassifier(LinearSVC())]
+)
+def test_labels(inner, average):
+    model = MultilabelThresholdClassifier(inner, average=average, cv=2).fit(XT, TAGS)
+    check(model, XT)
+    model.best_thresholds_ = [np.inf, -np.inf, 0.4]
+    assert check(model, XT)["thresholds"] == ["inf", "-inf", 0.4]
+
+
+def test_labels_of_one_column_and_of_low_scores():
+    model = MultilabelThresholdClassifier(LogisticRegression(), metric="am", cv=2)
+    assert check(model.fit(X, Y), X)["layout"] == "column"
+    noisy = np.random.default_rng(0).normal(-2 * TAGS)
+    table = frame(c=noisy[:, 2], other=XT[:, 0], a=noisy[:, 0], b=noisy[:, 1])
+    model = MultilabelThresholdClassifier(Precomputed([*"cab"], direction="lower"))
+    check(model.fit(table, frame(a=TAGS[:, 0], b=TAGS[:, 1], c=TAGS[:, 2])), table)
+
+
+@each_model
+@pytest.mark.parametrize("rows", [(X3, Y3), (X, Y)], ids=["three", "two"])
+def test_class_weights_and_cost_matrices(inner, rows):
+    model = MulticlassThresholdClassifier(inner, metric="f1", cv=2).fit(*rows)
+    assert check(model, rows[0])["kind"] == "class_weights"
+    size = len(model.classes_)
+    model.set_params(cost_matrix=np.array(MATRIX)[:size, :size]).fit(*rows)
+    assert check(model, rows[0])["calibration"]["correction"]
+
+
+@pytest.mark.parametrize("cost_matrix", [None, MATRIX])
+def test_precomputed_classes(cost_matrix):
+    table = frame(c=P3[:, 2], a=P3[:, 0], b=P3[:, 1])
+    for scores, scale in [(table, "auto"), (3 + 2 * np.log(P3), "logit")]:
+        source = Precomputed(scale=scale)
+        model = MulticlassThresholdClassifier(source, cost_matrix=cost_matrix)
+        check(model.fit(scores, Y3), scores)
+
+
+@each_model
+@each_positive
+def test_costs_budgets_and_base_rates(inner, pos_label):
+    model = CostClassifier(inner, fp=2, fn=3, tp=0.5, pos_label=pos_label, cv=2)
+    check(model.fit(X, Y), X)
+    assert check(model.retune(prevalence=0.4), X)["calibration"]["shifts"]
+    model.retune(fn=9, prevalence=None, at_most={"alert_rate": np.mean(pos_label == Y)})
+    assert check(model, X)["prices"][1] > 0
+    model.saving_threshold_ = np.inf
+    assert check(model, X, varies=False)["prices"] == [0, "inf"]
+
+
+def test_a_forests_certainty_is_drawn_in():
+    model = CostClassifier(MODELS["forest"], fp=1, fn=3, cv=2).fit(X, CODES)
+    correction = check(model, X)["calibration"]["correction"]
+    assert -10 < correction["floor"] < 0 < correction["ceiling"] < 10
+
+
+@pytest.mark.parametrize("loss", [*INVERTIBLE, "hinge", "broken"], ids=str)
+@each_positive
+def test_each_loss_with_a_correction(loss, pos_label):
+    inner = SurrogateClassifier(loss, class_weight="balanced")
+    model = CostClassifier(inner, fp=1, fn=2, pos_label=pos_label, cv=2).fit(X, Y)
+    calibration = check(model, X)["calibration"]
+    assert calibration["loss"] == getattr(loss, "name", loss)
+    assert calibration["correction"]["kind"] == "beta"
+
+
+@pytest.mark.parametrize("loss", INVERTIBLE, ids=str)
+def test_each_loss_by_its_formula_alone(loss):
+    inner = SurrogateClassifier(loss, class_weight="balanced")
+    model = CostClassifier(inner, fp=1, fn=2, prevalence=0.2).fit(X[FEW], CODES[FEW])
+    assert check(model, X)["calibration"]["correction"] is None
+
+
+@each_positive
+@pytest.mark.parametrize("direction", ["higher", "lower"])
+@pytest.mark.parametrize("scale", ["probability", "logit", "marker"])
+def test_cost_columns_beside_precomputed_scores(pos_label, direction, scale):
+    p = P if (pos_label == "fraud") == (direction == "higher") else 1 - P
+    score = p.round(1) if scale == "probability" else np.log(p / (1 - p))
+    table = frame(amount=5 * np.exp(X[:, 0]), score=score, fee=2 + np.abs(X[:, 1]))
+    source = Precomputed("score", scale=scale, direction=direction)
+    model = CostClassifier(source, fn="amount", fp="fee", tp=1, pos_label=pos_label)
+    check(model.fit(table, Y), table)
+
+
+def test_functions_cannot_be_written():
+    model = CostClassifier(LogisticRegression(), fp=1, fn=lambda X: np.exp(X[:, 0]))
+    with pytest.raises(ValueError, match="fn is a function"):
+        model.fit(X, CODES).to_dict()
+    cubic = losses.from_generator(lambda t: t**3, lambda t: 3 * t**2)
+    model = CostClassifier(SurrogateClassifier(cubic), fp=1, fn=2, cv=2)
+    with pytest.raises(ValueError, match="loss is a function of your own"):
+        model.fit(X, CODES).to_dict()
