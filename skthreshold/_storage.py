@@ -28,6 +28,11 @@ def stored(tag: str) -> Callable[[Class], Class]:
     return register
 
 
+def is_stored(value: object) -> bool:
+    """Whether a value is one of the `stored` dataclasses."""
+    return type(value) in _TAGS
+
+
 def publish(namespace: State, names: Iterable[str]) -> None:
     """Make a package the module of the classes and functions that it exports."""
     for name in names:

@@ -16,6 +16,7 @@ from .._evidence.rows import Evidence
 from .._validation import listing, warn
 from .calibration import Calibration
 from .corrections import fit_beta_correction, fit_softmax_correction
+from .markers import fit_marker_correction
 
 # With fewer rows of a class, three fitted numbers add more noise than they remove.
 _FEWEST_TO_CORRECT = 10
@@ -37,6 +38,9 @@ def corrected(start: Calibration, evidence: Evidence) -> Calibration:
     )
     if logs.ndim == 2:
         warn_if_columns_uninformative(truth, logs, weights)
+    if evidence.output.scale == "marker":
+        return replace(start, correction=fit_marker_correction(logs, truth, weights))
+    if logs.ndim == 2:
         return replace(start, correction=fit_softmax_correction(logs, truth, weights))
     sample = Sample(truth == 1, logs, weights)
     correction = fit_beta_correction(sample)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 
 from .._calibration.corrections import as_columns
+from .._calibration.fitting import corrected
 from .._choice.score_warnings import (
     warn_if_columns_uninformative,
 )
@@ -164,6 +165,8 @@ class MulticlassThresholdClassifier(
         if isinstance(goal, ActionGoal):
             return choose_actions(evidence, goal, self._calibrate(evidence), totals)
         plain = self._model.calibration(evidence.target).uncorrected()
+        if evidence.output.scale == "marker":
+            plain = corrected(plain, evidence)
         logs = as_columns(plain.logs(evidence.scores))
         warn_if_columns_uninformative(evidence.truth, logs, evidence.weights)
         return choose_class_weights(evidence, goal, plain, totals)
@@ -184,9 +187,8 @@ class MulticlassThresholdClassifier(
         if name == "class_weights_":
             return set_class_weights(tuning, value)
         goal = _goal_of(value, self.classes_)
-        return describe_actions(
-            replace(tuning.rule, costs=goal.costs), goal, tuning.evidence
-        )
+        rule = replace(tuning.rule, costs=goal.costs)
+        return replace(describe_actions(rule, goal, tuning.evidence), is_by_hand=True)
 
     def _value(self, scores: ndarray, data: Data) -> float:
         goal, decided = self._tuning.goal, self.rule_._choose(scores, data.columns)

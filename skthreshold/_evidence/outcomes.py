@@ -27,7 +27,8 @@ class Outcomes:
 
     `units` are the weights that an independent row has in each cell, `costs` the mean
     cost there and `cost_errors` its standard error. `design_effect` is the factor that
-    groups put on the variance of the figure of interest.
+    groups put on the variance of the figure of interest. `rows` count each cell's rows,
+    whatever their weights.
     """
 
     truth: ndarray
@@ -37,6 +38,7 @@ class Outcomes:
     costs: ndarray
     cost_errors: ndarray
     design_effect: float = 1.0
+    rows: ndarray | None = None
 
     def table(self, shape: tuple[int, int]) -> ndarray:
         """Return the weights with a row for each class and a column for a decision."""
@@ -130,5 +132,6 @@ def count_decisions(
         spread = means(sizes * (paid - costs[cells]) ** 2, errors)
         errors = np.sqrt(spread / np.where(totals > 0, totals, 1))
     outcomes = Outcomes(true, chosen, totals, means(sizes, by_class), costs, errors)
+    outcomes = replace(outcomes, rows=np.bincount(cells, minlength=len(listed)))
     merits = truth == decided if paid is None else paid
     return outcomes.in_groups(cells, weights, groups, merits)

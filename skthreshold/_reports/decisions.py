@@ -127,11 +127,12 @@ def _report(
     outcomes: Outcomes,
     interval: Interval,
     level: float,
-    rows: Outcomes | None,
 ) -> DecisionReport:
     classes = tuning.rule.classes
     counts = outcomes.table((len(classes), len(decisions)))
-    real = counts if rows is None else rows.table(counts.shape)
+    real = counts
+    if outcomes.rows is not None:
+        real = replace(outcomes, totals=outcomes.rows).table(counts.shape)
     shares = (counts.sum(axis=0) / counts.sum()).tolist()
     notes = [BY_HAND] * tuning.is_by_hand + notes_on_scale(tuning.evidence.output)
     return DecisionReport(
@@ -154,23 +155,20 @@ def _likeliest(tuning: ClassTuning | ActionTuning, rows: Evidence) -> ndarray:
     return margins.argmax(axis=1) if margins.ndim == 2 else (margins > 0).astype(int)
 
 
-def _unweighted(rows: Evidence) -> Evidence:
-    return replace(rows, weights=None, groups=None)
-
-
 def report_on_classes(tuning: ClassTuning, level: float) -> DecisionReport:
     """Describe a rule of class weights."""
     level = check_share(level, "level")
     rule, metric, rows = tuning.rule, tuning.goal, tuning.evidence
-    real = default = None
+    default = None
     if isinstance(rows, Evidence):
-        outcomes, real = (class_outcomes(rule, r) for r in (rows, _unweighted(rows)))
-        default = metric(rows.truth, _likeliest(tuning, rows), rows.weights)
+        outcomes = class_outcomes(rule, rows)
+        if rows.output.scale != "marker":
+            default = metric(rows.truth, _likeliest(tuning, rows), rows.weights)
     else:
         outcomes = _stored_outcomes(rows)
     draws = _DRAWS_IF_SLOW if metric.is_slow else _DRAWS
     interval = outcomes.interval(class_statistic(metric, outcomes), level, draws)
-    report = _report(tuning, metric.name, rule.classes, outcomes, interval, level, real)
+    report = _report(tuning, metric.name, rule.classes, outcomes, interval, level)
     return replace(report, default_score=default)
 
 
@@ -178,10 +176,10 @@ def report_on_actions(tuning: ActionTuning, level: float) -> DecisionReport:
     """Describe a rule of costs."""
     level = check_share(level, "level")
     rule, goal, rows = tuning.rule, tuning.goal, tuning.evidence
-    real = default = None
+    default = None
     if isinstance(rows, Evidence):
         rows.require_rows("A report")
-        outcomes, real = (action_outcomes(rule, r) for r in (rows, _unweighted(rows)))
+        outcomes = action_outcomes(rule, rows)
         actions, classes = rule.actions.tolist(), rule.classes.tolist()
         if set(classes) <= set(actions) and rows.output.scale != "marker":
             decided = np.array(list(map(actions.index, classes)))[
@@ -194,9 +192,7 @@ def report_on_actions(tuning: ActionTuning, level: float) -> DecisionReport:
     shown = replace(
         outcomes, totals=at_base_rate(goal, outcomes, outcomes.totals[None])[0]
     )
-    report = _report(
-        tuning, "minus mean cost", rule.actions, shown, interval, level, real
-    )
+    report = _report(tuning, "minus mean cost", rule.actions, shown, interval, level)
     notes = [
         f"The budget of {budget:g} for {action!r} "
         + (f"sets a price of {number(price)}" if price else "does not bind")

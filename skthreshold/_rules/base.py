@@ -1,18 +1,29 @@
 """What every rule is, and what choosing one gives."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
-from typing import ClassVar, Generic, Self, TypeVar
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from .._evidence.compact import AnyEvidence
 from .._evidence.output import Output
-from .._storage import FORMAT_VERSION, Versioned, stored
+from .._storage import FORMAT_VERSION, Versioned, is_stored, stored
 from .._typing import Features, Json
 from .._validation.containers import read_only
 from .._validation.json_data import JsonFields, to_json
+
+
+def _frozen_fields(value: Any) -> dict[str, Any]:
+    """Return a dataclass's fields, with read-only copies of all arrays within them."""
+    parts = {field.name: getattr(value, field.name) for field in fields(value)}
+    for name, part in parts.items():
+        if isinstance(part, ndarray):
+            parts[name] = read_only(part.copy())
+        elif is_stored(part):
+            parts[name] = replace(part, **_frozen_fields(part))
+    return parts
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,9 +56,7 @@ class Rule(Versioned, ABC):
             Rule._KINDS[cls.kind] = cls
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            if isinstance(value := getattr(self, field.name), ndarray):
-                vars(self)[field.name] = read_only(value.copy())
+        vars(self).update(_frozen_fields(self))
 
     def __setstate__(self, state: Json) -> None:
         super().__setstate__(state)

@@ -12,7 +12,7 @@ from .._evidence.rows import Columns
 from .._storage import stored
 from .._typing import Features, Source
 from .._validation import check_number
-from .._validation.containers import read_only, to_column, to_numbers
+from .._validation.containers import to_column, to_numbers
 from .._validation.frames import column_of, require_columns
 from .._validation.json_data import JsonFields
 from .._validation.messages import refuse
@@ -64,10 +64,6 @@ class Costs:
     constants: ndarray
     varying: tuple[VaryingCost, ...] = ()
     flags_a_class: bool = False
-
-    def __post_init__(self) -> None:
-        for name in ("actions", "constants"):
-            vars(self)[name] = read_only(getattr(self, name).copy())
 
     @classmethod
     def of(

@@ -90,7 +90,7 @@ class JsonFields:
     ) -> ndarray:
         """Return a list of labels as an array."""
         values = self.items(key, length)
-        if not all(isinstance(value, str | int | float) for value in values):
+        if not all(isinstance(v, str | int) or _is_number(v, False) for v in values):
             self.refuse(key, "a list of texts, numbers or booleans")
         if distinct and len(set(values)) < len(values):
             self.refuse(key, "a list without repeats")

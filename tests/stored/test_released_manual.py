@@ -12,7 +12,6 @@ PAGES = dict(zip(PARTS[::2], PARTS[1::2], strict=True))
 OPTIONAL = ("pandas", "lightgbm", "xgboost", "imblearn", "matplotlib", "dask", "skops")
 
 
-@pytest.mark.slow
 # Later releases may have more doubts; any other warning is a break.
 @pytest.mark.filterwarnings("ignore::skthreshold.ThresholdWarning")
 @pytest.mark.parametrize("page", PAGES)
