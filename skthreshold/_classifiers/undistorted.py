@@ -150,6 +150,11 @@ class UndistortedClassifier(CalibratedWrapper):
             Uncorrected, for comparison with `predict_proba`.
         """
         scores = self.model_scores(X)
+        if self._model.output.scale == "marker":
+            raise ValueError(
+                "A marker has no probabilities of its own to compare. Use "
+                "predict_proba, and draw it with scikit-learn's CalibrationDisplay."
+            )
         return self._calibration.uncorrected().probabilities(scores)
 
     def predict(self, X: Features) -> ndarray:

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import roc_auc_score
 
 import skthreshold as st
-from skthreshold.plot import ThresholdCurveDisplay
+from skthreshold.plot import DistortionDisplay, RocBoundsDisplay, ThresholdCurveDisplay
 from tests.helpers import binormal, counts_in, counts_of
 
 
@@ -68,3 +69,16 @@ def test_the_display_is_in_the_markers_units(x):
         assert_array_equal(shown.allowed, flagged[:, y == 1].mean(axis=1) >= 0.9)
         assert shown.chosen_.get_xdata() == [getattr(shown.chosen, x)]
         assert shown.interval[0].threshold < shown.interval[1].threshold
+
+
+def test_the_other_displays_know_a_marker():
+    pytest.importorskip("matplotlib")
+    from matplotlib.figure import Figure
+
+    (y, marker), low = low_marker(), st.Precomputed(direction="lower")
+    tuned, ax = st.ThresholdClassifier(low).fit(marker, y), Figure().subplots()
+    shown = RocBoundsDisplay.from_estimator(tuned, marker, y, ax=ax)
+    assert shown.roc_auc == pytest.approx(roc_auc_score(y, -marker))
+    real = st.UndistortedClassifier(low).fit(marker, y)
+    with pytest.raises(ValueError, match="no probabilities of its own"):
+        DistortionDisplay.from_estimator(real, marker, y, ax=ax)
