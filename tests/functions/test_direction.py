@@ -47,14 +47,12 @@ def test_the_curve_and_the_interval_are_mirrored():
 
 @pytest.mark.parametrize("x", ["threshold", "alert_rate"])
 def test_the_display_is_in_the_markers_units(x):
-    pytest.importorskip("matplotlib")
-    from matplotlib.figure import Figure
-
+    figure = pytest.importorskip("matplotlib.figure").Figure()
     y, marker = low_marker()
     goal = {"metric": "f1", "method": "exact", "at_least": {"recall": 0.9}}
     model = st.ThresholdClassifier(st.Precomputed(direction="lower"), **goal)
     model.fit(marker, y)
-    axes = iter(Figure().subplots(3))
+    axes = iter(figure.subplots(3))
     for shown in (
         ThresholdCurveDisplay.from_estimator(model, x=x, ax=next(axes)),
         ThresholdCurveDisplay.from_estimator(model, marker, y, x=x, ax=next(axes)),
@@ -72,11 +70,9 @@ def test_the_display_is_in_the_markers_units(x):
 
 
 def test_the_other_displays_know_a_marker():
-    pytest.importorskip("matplotlib")
-    from matplotlib.figure import Figure
-
+    figure = pytest.importorskip("matplotlib.figure").Figure()
     (y, marker), low = low_marker(), st.Precomputed(direction="lower")
-    tuned, ax = st.ThresholdClassifier(low).fit(marker, y), Figure().subplots()
+    tuned, ax = st.ThresholdClassifier(low).fit(marker, y), figure.subplots()
     shown = RocBoundsDisplay.from_estimator(tuned, marker, y, ax=ax)
     assert shown.roc_auc == pytest.approx(roc_auc_score(y, -marker))
     real = st.UndistortedClassifier(low).fit(marker, y)
