@@ -99,12 +99,18 @@ RATES = {
 def brute_force(y, scores, metric, weights=None, allowed=lambda counts: True):
     """Return the best value and its counts, trying each cut on the rows; or None."""
     metric = RATES.get(metric, metric)
-    best = None
-    for cut in [np.inf, *np.unique(scores)[::-1]]:
-        counts = counts_of(y, scores >= cut, weights)
-        if allowed(counts) and (best is None or metric(*counts) > best[0] + 1e-11):
-            best = metric(*counts), counts
-    return best
+    cuts = [np.inf, *np.unique(scores)[::-1]]
+    every = filter(allowed, (counts_of(y, scores >= cut, weights) for cut in cuts))
+    valued = [(metric(*counts), counts) for counts in every]
+    best = max((value for value, _ in valued if not np.isnan(value)), default=np.nan)
+    tied = [(value, counts) for value, counts in valued if value >= best - 1e-11]
+
+    def beats(one, other):
+        hits, spared = one[0] - other[0], other[1] - one[1]
+        return min(hits, spared) > -1e-11 and max(hits, spared) > 1e-11
+
+    unbeaten = (own for own in tied if not any(beats(c, own[1]) for _, c in tied))
+    return next(unbeaten, None)
 
 
 class Spy(ClassifierMixin, BaseEstimator):

@@ -24,15 +24,29 @@ def rounding_margin(goal: Goal, value: float) -> float:
     return _ROUNDING * max(abs(value), goal.metric._term_size)
 
 
-def first_best(goal: Goal, values: ndarray) -> int:
-    """Return the first position that ties with the greatest value, NaN aside."""
+def _ties_with_best(goal: Goal, values: ndarray) -> ndarray:
     best = np.fmax.reduce(values)
     if math.isnan(best):
         raise ValueError(
             f"The metric {goal.metric.name} is NaN at every cut, so none can be "
             "chosen. Make it return a number for ordinary confusion matrices."
         )
-    return int((values >= best - rounding_margin(goal, best)).argmax())
+    return values >= best - rounding_margin(goal, best)
+
+
+def first_best(goal: Goal, values: ndarray) -> int:
+    """Return the first position that ties with the greatest value, NaN aside."""
+    return int(_ties_with_best(goal, values).argmax())
+
+
+def winning_cut(tally: Tally, goal: Goal, values: ndarray) -> int:
+    """Return the first of the best cuts that no other of them beats at no cost.
+
+    Only a later cut with the same false alarms and more hits can beat the first.
+    """
+    tied = _ties_with_best(goal, values).nonzero()[0]
+    tied = tied[tally.fp[tied] == tally.fp[tied[0]]]
+    return int(tied[tally.tp[tied].argmax()])
 
 
 def _coarse_to_fine(tally: Tally, goal: Goal, allowed: ndarray) -> ndarray:
@@ -52,6 +66,10 @@ def _coarse_to_fine(tally: Tally, goal: Goal, allowed: ndarray) -> ndarray:
         seen[fresh] = True
         known = seen.nonzero()[0]
         peaks = np.argsort(-values[cuts[known]], kind="stable")[:_PEAKS]
+        if not np.isnan(values).all():
+            # A run of equal values is followed to its end.
+            winner = cuts[known].searchsorted(winning_cut(tally, goal, values))
+            peaks = np.append(peaks, winner)
         before = known[np.maximum(peaks - 1, 0)]
         after = known[np.minimum(peaks + 1, len(known) - 1)]
         between = np.linspace(before, after, _FINE_CUTS).round().astype(np.intp)
@@ -60,11 +78,11 @@ def _coarse_to_fine(tally: Tally, goal: Goal, allowed: ndarray) -> ndarray:
 
 
 def best_cut(tally: Tally, goal: Goal, allowed: ndarray) -> int:
-    """Return the allowed cut with the best metric; of equals, the earliest."""
+    """Return the allowed cut with the best metric."""
     if goal.metric._is_slow:
         values = _coarse_to_fine(tally, goal, allowed)
     else:
         values = goal.value(*tally.counts())
         if np.count_nonzero(allowed) < len(allowed):
             values = np.where(allowed, values, np.nan)
-    return first_best(goal, values)
+    return winning_cut(tally, goal, values)

@@ -11,6 +11,7 @@ from .._storage import stored
 from .._typing import Bounds, Label, MetricLike
 from .._user_metrics.black_box import (
     as_metric,
+    warn_if_classes_differ,
 )
 from .._validation import (
     as_weights,
@@ -151,4 +152,7 @@ def settle_goal(
             "prevalence and the class totals of AMS both set the base rate. Give only "
             "one of them."
         )
-    return goal, positive_index(classes, pos_label, goal.needs_no_positive_label)
+    positive = positive_index(classes, pos_label, goal.needs_no_positive_label)
+    if pos_label is None:
+        warn_if_classes_differ(goal.metric, goal.metrics[1:], bool(goal.prevalence))
+    return goal, positive

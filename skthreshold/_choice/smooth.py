@@ -5,6 +5,7 @@ from numpy import ndarray
 from scipy.special import expit
 
 from .._counts.tally import Tally
+from ..metrics._rates import FN, FP, TN, TP
 from .exact import first_best, rounding_margin
 from .goal import Goal
 from .risk_curve import (
@@ -41,6 +42,31 @@ def can_smooth(tally: Tally, best: int, *, borrows: bool = False) -> bool:
 def has_lone_row(tally: Tally) -> bool:
     """Whether a class has one row, whose score came from a model that had seen none."""
     return min(tally.sizes()) < 1 + 1e-9
+
+
+def _paired_variance(
+    tally: Tally, goal: Goal, counts: ndarray, values: ndarray
+) -> ndarray:
+    """Return the variance of each cut's gap to the last, by the delta method.
+
+    A row is flagged by both cuts, by one or by neither, and moves the gap by the
+    difference of what it does to the metric at each.
+    """
+    units = np.tile(tally.units, 2)
+    effects = np.array(
+        [goal.value(*(counts + step[:, None])) - values for step in np.diag(units)]
+    )
+    rows = counts / units[:, None]
+    variance = np.zeros(len(values))
+    for flagged, passed in ((TP, FN), (FP, TN)):
+        for cell in (flagged, passed):
+            other = flagged + passed - cell
+            shared = np.minimum(rows[cell], rows[cell, -1])
+            variance += (shared + 1) * (effects[cell] - effects[cell, -1]) ** 2
+            variance += (rows[cell] - shared) * (
+                effects[cell] - effects[other, -1]
+            ) ** 2
+    return variance
 
 
 def plausible(tally: Tally, goal: Goal, cuts: ndarray, best: int) -> ndarray:
@@ -98,9 +124,17 @@ def smooth_cut(
         values = expected_values(bins, goal, expit(pooled.at(bins)))
         return int(cuts[first_best(goal, np.where(allowed[cuts], values, np.nan))])
     values = expected_values(bins, goal, mean_risk(fit_curves(bins, pooled)))
-    return guarded_choice(
-        tally, goal, cuts, np.where(allowed[cuts], values, np.nan), best
-    )
+    values = np.where(allowed[cuts], values, np.nan)
+    cut = guarded_choice(tally, goal, cuts, values, best)
+    return best if _is_dominated_tie(tally, goal, cut, best) else cut
+
+
+def _is_dominated_tie(tally: Tally, goal: Goal, cut: int, best: int) -> bool:
+    """Whether the best cut has the same metric with more hits or fewer alarms."""
+    if tally.tp[cut] > tally.tp[best] or tally.fp[cut] < tally.fp[best]:
+        return False
+    own, greatest = goal.value(*tally.counts(np.array([cut, best])))
+    return bool(own >= greatest - rounding_margin(goal, greatest))
 
 
 def guarded_choice(

@@ -10,7 +10,7 @@ from .._counts.sample import Sample
 from .._counts.tally import Counts, Tally
 from .exact import best_cut
 from .goal import Goal
-from .resampling import resample_groups, resample_rows
+from .resampling import one_group_error, resample_groups, resample_rows
 from .risk_curve import cumulate, expected_counts, fit_curves, refitted_risk
 from .smooth import can_smooth, plausible
 
@@ -76,7 +76,9 @@ def design_effect(tally: Tally, goal: Goal, cut: int, sample: Sample) -> float:
 
 
 def with_design_effect(tally: Tally, effect: float) -> Tally:
-    """Count the rows as that many times fewer."""
+    """Count the rows as that many times fewer; inf stands for a single group."""
+    if effect == np.inf:
+        raise one_group_error()
     return replace(tally, units=(tally.units[0] * effect, tally.units[1] * effect))
 
 

@@ -14,7 +14,7 @@ from .._choice.score_warnings import (
     warn_if_columns_uninformative,
 )
 from .._counts.sample import count_by_label, rising
-from .._evidence.compact import AnyEvidence
+from .._evidence.compact import AnyEvidence, warn_if_weights_are_missed
 from .._evidence.rows import Evidence
 from .._evidence.target import (
     Labels,
@@ -197,6 +197,8 @@ class MultilabelThresholdClassifier(
         return set_label_cuts(self._chosen, value)
 
     def _value(self, scores: ndarray, data: Data) -> float:
+        chosen = self._chosen
+        warn_if_weights_are_missed(chosen.goal.of_all, chosen.evidence, data.weights)
         counts = count_by_label(data.truth, self.rule_._flag(scores), data.weights)
         return self._chosen.goal.averaged(counts)
 

@@ -14,7 +14,7 @@ from .._choice.score_warnings import (
     warn_if_uninformative,
 )
 from .._counts.sample import count_outcomes
-from .._evidence.compact import AnyEvidence
+from .._evidence.compact import AnyEvidence, warn_if_weights_are_missed
 from .._evidence.rows import Evidence
 from .._evidence.target import (
     Classes,
@@ -213,6 +213,7 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
 
     def _value(self, scores: ndarray, data: Data) -> float:
         rule, goal = self.rule_, self._chosen.goal
+        warn_if_weights_are_missed(goal, self._chosen.evidence, data.weights)
         positive = data.truth == rule.positive
         return goal.value(*count_outcomes(positive, rule._flag(scores), data.weights))
 
@@ -289,6 +290,7 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
         if has_fresh_rows(X, y, sample_weight):
             data = self._read_known(X, y, sample_weight, None)
             self._check_weights(tuning.goal, data.weights, len(data))
+            warn_if_weights_are_missed(tuning.goal, tuning.evidence, data.weights)
             fresh = self._model.evidence_on(data).counted().tally.checked()
         return profile_of(tuning, level, fresh)
 

@@ -106,11 +106,17 @@ def score_column(values: ArrayLike, column: int, name: str = "y_score") -> ndarr
         return scores[:, 0]
     if is_probability_pair(scores):
         return scores[:, column]
+    remedy = "Pick the positive class's column"
+    if scores.shape[1:] == (2,):
+        remedy = (
+            "If these are two classes' logits, pass their difference, "
+            f"scores[:, {column}] - scores[:, {1 - column}], since one logit alone "
+            "ranks the rows wrongly. Otherwise pick the column that holds the score"
+        )
     raise ValueError(
         f"{name} has shape {scores.shape}, but it must be one score for each row, or "
-        "the two columns of predict_proba, which sum to 1. Pick the positive class's "
-        "column; for more, see MulticlassThresholdClassifier and "
-        "MultilabelThresholdClassifier."
+        f"the two columns of predict_proba, which sum to 1. {remedy}; for more, see "
+        "MulticlassThresholdClassifier and MultilabelThresholdClassifier."
     )
 
 

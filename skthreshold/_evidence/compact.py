@@ -20,6 +20,7 @@ from .._counts.chunks import Rows
 from .._counts.sample import Sample
 from .._counts.tally import Tally, tally_sorted
 from .._storage import stored
+from .._validation import warn
 from .outcomes import Outcomes
 from .output import Output
 from .rows import MOST_STORED_ROWS, Counted, Evidence
@@ -80,6 +81,20 @@ class CompactEvidence:
 AnyEvidence = Evidence | CompactEvidence
 
 
+def warn_if_weights_are_missed(
+    goal: Goal, evidence: AnyEvidence, weights: np.ndarray | None
+) -> None:
+    """Warn if AMS was tuned on events of uneven weight, and new ones have none."""
+    if weights is not None or not goal.metric._has_totals:
+        return
+    if not all(evidence.counted().tally.row_weights):
+        warn(
+            "The cut was tuned for AMS on weighted events, but these rows have no "
+            "sample_weight, so all events of a class count alike. Pass their weights; "
+            "in cross-validation, turn metadata routing on so that they reach score."
+        )
+
+
 def _tally_for(sample: Sample, goal: Goal, default: float) -> Tally:
     if pays_to_bin(len(sample), goal.method) and can_bound(goal):
         is_stored = len(sample) > MOST_STORED_ROWS
@@ -105,6 +120,8 @@ def without_rows(
     marked = [tally.cut_at(threshold) for threshold in thresholds]
     has_both = min(tally.tp[-1], tally.fp[-1]) > 0
     if has_both and is_clustered(tally, sample) and is_resamplable(tally):
-        effect = design_effect(tally, goal, marked[0], sample)
+        # One group is no obstacle to a fit; only a report has to resample.
+        is_one = sample.groups is not None and np.ptp(sample.groups) == 0
+        effect = np.inf if is_one else design_effect(tally, goal, marked[0], sample)
     kept = tally.keep(np.append(marked, tally.spread(cuts)))
     return Counted(kept, None, counted.is_grouped, effect)

@@ -15,6 +15,7 @@ from .._counts.tally import Tally, tally_sorted
 from .._typing import Label, MetricLike
 from .._validation import (
     as_labels,
+    as_scores,
     check_aligned,
     check_choice,
     count_rows,
@@ -22,6 +23,7 @@ from .._validation import (
     require_two_classes,
 )
 from .._validation.containers import to_array
+from .._validation.rows import may_lose_digits
 
 
 def read_rows(
@@ -93,6 +95,8 @@ def count_arguments(
             labels = to_array(y_true, "y_true")
             y_true = as_labels(labels) if labels.dtype == object else labels
             y_score = to_array(y_score, "y_score")
+            if may_lose_digits(y_score):
+                y_score = as_scores(y_score)  # whole, as ties may span chunks
             if sample_weight is not None:
                 sample_weight = to_array(sample_weight, "sample_weight")
             rows = Rows(y_true, y_score, sample_weight)

@@ -42,7 +42,8 @@ def find_threshold(
     """Find the cut ``y_score >= threshold`` that is best for a metric.
 
     Every distinct cut competes, flagging nothing and flagging everything among them.
-    Of equally good cuts, the one that flags the fewest rows wins.
+    Of equally good cuts, one never wins if another has more hits or fewer false alarms
+    at no cost; of the rest, the one that flags the fewest rows does.
 
     Large arrays, memory maps and Dask arrays or series are read in chunks and not
     sorted, except for a metric of your own, `confidence` or negative weights.

@@ -11,6 +11,7 @@ from .._storage import Versioned
 from .._typing import Label, MetricLike
 from .._user_metrics.black_box import as_metric
 from .._validation.containers import read_only
+from ..metrics._names import metric_by_name
 
 
 @dataclass(frozen=True)
@@ -74,13 +75,15 @@ class ThresholdCurve(Versioned):
         Parameters
         ----------
         metric : str, Metric or callable
-            As in `find_threshold`. A plain function or a scorer is called once for
-            each threshold.
+            As in `find_threshold`, or any rate, such as "fpr". A plain function or a
+            scorer is called once for each threshold.
 
         Returns
         -------
         ndarray
         """
+        if isinstance(metric, str):
+            metric = metric_by_name(metric, in_constraint=True)
         return as_metric(metric, self._labels)(self.tp, self.fp, self.fn, self.tn)
 
 

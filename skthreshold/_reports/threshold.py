@@ -16,7 +16,7 @@ from .._evidence.output import Output
 from .._evidence.rows import Counted
 from .._rules.threshold import ThresholdTuning
 from .._validation import check_share
-from ..metrics._rates import CELLS, Rate
+from ..metrics._rates import REPORTED_RATES, Rate
 from .notes import broken_bounds, notes_on_bounds, notes_on_cut, notes_on_scale
 from .results import in_direction
 from .table import Figure, FigureTable, FrozenMapping, Interval, number
@@ -207,7 +207,7 @@ def describe_cut(
         fp=fp,
         fn=fn,
         tn=tn,
-        rates=FrozenMapping({name: Rate(name)(*counts) for name in CELLS}),
+        rates=FrozenMapping({name: Rate(name)(*counts) for name in REPORTED_RATES}),
         score=goal.metric(*counts),
         default_threshold=None,
         default_score=None,

@@ -122,9 +122,35 @@ def _probe(box: BlackBox) -> BlackBox:
     return box
 
 
+def _is_about_negatives(box: BlackBox) -> bool:
+    """Whether the metric ignores the hits, and counts the true negatives."""
+    return bool(box(3, 5, 2, 11) == box(9, 5, 2, 11) != box(3, 5, 2, 19))
+
+
+def warn_if_classes_differ(
+    metric: Metric, bounded: list[Metric], has_prevalence: bool
+) -> None:
+    """Warn if a metric names one class, and other settings default to the other."""
+    if not (isinstance(metric, BlackBox) and metric.user.may_name_a_class):
+        return
+    one_sided = [other for other in bounded if not other._treats_classes_alike()]
+    if not ((one_sided or has_prevalence) and _is_about_negatives(metric)):
+        return
+    # Nobody bounds what is maximised, so such a bound is meant for the other class.
+    if any(np.isclose(other(*_PROBE[::-1]), metric(*_PROBE)) for other in one_sided):
+        return
+    negative, positive = metric.labels
+    warn(
+        f"The metric measures class {negative!r}, but the threshold flags class "
+        f"{positive!r}, to which the bounds and prevalence refer. Pass "
+        f"pos_label={negative!r} here too, with scores for that class, or "
+        f"pos_label={positive!r} if that is meant."
+    )
+
+
 def _warn_if_about_class_one(box: BlackBox) -> None:
     """Warn if the metric takes 1 for the positive label where that is another."""
-    if box.labels[0] == 1 and box(3, 5, 2, 11) == box(9, 5, 2, 11) != box(3, 5, 2, 19):
+    if box.labels[0] == 1 and _is_about_negatives(box):
         warn(
             f"The metric {box.name} ignores the hits on class {box.labels[1]!r}, which "
             "is the positive one here, so it seems to measure class 1. Give it the "

@@ -37,9 +37,14 @@ class UserMetric:
         return getattr(self.function, "__name__", "score")
 
     @property
+    def may_name_a_class(self) -> bool:
+        """Whether the positive label may have been chosen inside the metric."""
+        return self.is_scorer or "pos_label" in getattr(self.function, "keywords", ())
+
+    @property
     def wants_pos_label(self) -> bool:
         """Whether the function has a `pos_label` argument that nobody has chosen."""
-        if self.is_scorer or "pos_label" in getattr(self.function, "keywords", ()):
+        if self.may_name_a_class:
             return False
         argument = inspect.signature(self.function).parameters.get("pos_label")
         return argument is not None and argument.default in (1, None, argument.empty)

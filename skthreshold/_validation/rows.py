@@ -10,6 +10,8 @@ from .containers import find_missing, to_array, to_column, to_numbers
 from .frames import row_index
 from .messages import BadValuesError, refuse, warn
 
+_EXACT_INTEGERS = 2**53
+
 
 def count_rows(values: Any) -> int:
     """Return the length of any container, sparse matrices included."""
@@ -55,17 +57,34 @@ def check_aligned(**arguments: Any) -> None:
             return
 
 
+def may_lose_digits(scores: np.ndarray) -> bool:
+    """Whether some numbers may be distinct, yet equal as float64."""
+    if scores.dtype.kind == "f":
+        return scores.dtype.itemsize > 8
+    if scores.dtype.kind not in "iuO" or scores.dtype.itemsize < 8 or not scores.size:
+        return False
+    numbers = to_numbers(scores, "y_score")
+    return bool(numbers.max() >= _EXACT_INTEGERS or numbers.min() <= -_EXACT_INTEGERS)
+
+
 def as_scores(values: Any, name: str = "y_score") -> np.ndarray:
     """Return scores of any shape as floats without NaN.
 
     Narrow floats keep their dtype, so that a threshold can be one of their numbers.
     """
-    scores = to_numbers(to_array(values, name), name)
+    given = to_array(values, name)
+    scores = to_numbers(given, name)
     if scores.dtype.kind != "f" or scores.dtype.itemsize > 8:
         scores = scores.astype(np.float64)
     if scores.size and math.isnan(np.minimum.reduce(scores, axis=None)):
         remedy = "Drop those rows or give them a score."
         refuse(np.isnan(scores), name, "NaN", remedy)
+    if may_lose_digits(given) and len(np.unique(scores)) < len(np.unique(given)):
+        warn(
+            f"{name} has distinct values that count as tied, because a threshold is a "
+            "float64, with about 16 digits. Subtract a constant, such as the least "
+            "score, from all scores first."
+        )
     return scores
 
 

@@ -22,9 +22,12 @@ _BY_NAME: dict[str, Metric] = {
     "kappa": Kappa(),
     "youden": Youden(),
     "sensitivity": Rate("recall"),
+    "tpr": Rate("recall"),
+    "tnr": Rate("specificity"),
+    "ppv": Rate("precision"),
     **{name: Rate(name) for name in CELLS},
 }
-_FOR_CONSTRAINTS_ONLY = ("fpr", "alert_rate")
+_FOR_CONSTRAINTS_ONLY = ("fpr", "fnr", "alert_rate")
 _F_BETA = re.compile(r"f(\d+\.?\d*|\.\d+)")
 _THRESHOLD_FREE = re.compile(
     r"^auc$|roc_auc|pr_auc|average_precision|log_?loss|brier|hinge_loss|top_k"

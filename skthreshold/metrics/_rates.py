@@ -17,7 +17,10 @@ CELLS = {
     "npv": ((TN,), (FN,)),
     "fpr": ((FP,), (TN,)),
     "alert_rate": ((TP, FP), (FN, TN)),
+    "fnr": ((FN,), (TP,)),
 }
+# A report gives the recall, and so has no need of its complement.
+REPORTED_RATES = tuple(name for name in CELLS if name != "fnr")
 
 
 @dataclass(frozen=True)

@@ -190,6 +190,7 @@ class ThresholdCurveDisplay:
             confidence=confidence,
             prevalence=prevalence,
         )
+        sample = sample.without_zero_weights()
         scores = rising(sample.scores, direction)
         output = Output("precomputed", "auto", direction).settled_on(scores)
         target = Classes(np.array([False, True]))

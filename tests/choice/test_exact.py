@@ -6,6 +6,7 @@ import pytest
 from skthreshold import find_threshold, metrics, threshold_curve
 from tests.helpers import (
     METRICS,
+    binormal,
     brute_force,
     counts_in,
     counts_of,
@@ -125,3 +126,50 @@ def test_the_result_that_cutpointr_publishes():
     for gender, expected in (("female", 0.808118), ("male", 0.625106)):
         score = youden([r for r in rows if r["gender"] == gender]).score
         assert score == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_tie_goes_to_the_cut_with_more_hits_at_no_cost():
+    y, bound = [0, 0, 1, 1, 1, 1], {"recall": 0.5}
+    assert find_threshold(y, range(1, 7), "precision", at_least=bound).threshold == 2.5
+
+
+def specificity(y_true, y_pred, sample_weight):
+    return np.average(y_pred == 0, weights=sample_weight * (y_true == 0))
+
+
+@pytest.mark.parametrize(
+    ("search", "rows"),
+    [
+        ("sorted", 2000),
+        ("smooth", 2000),
+        ("black box", 5000),
+        ("binned", 200_000),
+        ("smooth", 200_000),
+        ("dask", 200_000),
+    ],
+)
+def test_no_search_takes_a_dominated_tie(search, rows):
+    # From the top: mixed rows, a run of positives, and mixed rows again.
+    rng = np.random.default_rng(0)
+    y = rng.random(rows) < np.linspace(0.6, 0, rows)
+    start, end = rows // 10, rows // 5 + 7
+    y[start:end], y[end] = True, False
+    scores = -np.arange(rows) / rows
+    if search == "dask":
+        scores = pytest.importorskip("dask.array").from_array(scores, chunks=30_000)
+    result = find_threshold(
+        y,
+        scores,
+        specificity if search == "black box" else "specificity",
+        method="smooth" if search == "smooth" else "exact",
+        at_least={"recall": y[: start + 20].sum() / y.sum()},
+    )
+    assert counts_in(result) == counts_of(y, np.arange(rows) < end)
+
+
+@pytest.mark.parametrize("method", ["exact", "smooth"])
+def test_full_recall_costs_no_needless_alarms(method):
+    y, scores = binormal(np.random.default_rng(0), 300, distance=2.5)
+    bound = {"precision": 0.21}
+    result = find_threshold(y, scores, "recall", method=method, at_least=bound)
+    assert counts_in(result) == counts_of(y, scores >= scores[y == 1].min())

@@ -85,3 +85,50 @@ def test_fractional_weights_count_by_their_effective_size():
 def test_negative_weights_need_the_exact_method():
     with pytest.raises(ValueError, match='method="exact"'):
         smooth([0, 1, 0], [1, 2, 3], metrics.AMS(), sample_weight=[2, 1, -1])
+
+
+RISKS = {
+    "pure top": lambda s: np.where(s > 3.5, 0.95, 0.01 * np.exp(0.3 * s)),
+    "tiny pure top": lambda s: np.where(s > 3.7, 1, 0.002 * np.exp(0.2 * s)),
+    "step": lambda s: np.where(s > 2.5, 0.3, 0.02),
+    "steps": lambda s: 0.01 + 0.04 * (s > 0) + 0.5 * (s > 3),
+    "bump": lambda s: 0.01 + 0.4 * np.exp(-(((s - 2.5) / 0.15) ** 2)),
+    "two bumps": lambda s: 0.01 + 0.1 * (abs(s) < 0.1) + 0.7 * (abs(s - 3.2) < 0.1),
+}
+
+
+def errors_below_the_maximum(shape, rows, metric, seed):
+    """Return the smooth cut's gap in standard errors of a bootstrap of the rows."""
+    rng = np.random.default_rng(seed)
+    scores = rng.normal(size=rows)
+    y = rng.random(rows) < RISKS[shape](scores)
+    best, ours = find_threshold(y, scores, metric), smooth(y, scores, metric)
+    if ours.threshold == best.threshold:
+        return 0.0
+    kinds = 4 * y + 2 * (scores >= best.threshold) + (scores >= ours.threshold)
+    drawn = rng.multinomial(rows, np.bincount(kinds, minlength=8) / rows, 4000)
+    drawn = drawn.T.reshape(2, 2, 2, -1)
+    at_best, at_ours = (
+        metric(tp, fp, fn, tn) for (tn, fp), (fn, tp) in (drawn.sum(2), drawn.sum(1))
+    )
+    return (best.score - ours.score) / np.std(at_best - at_ours)
+
+
+def test_the_guard_holds_for_a_cut_far_from_the_best():
+    for seed in range(3):
+        assert errors_below_the_maximum("pure top", 10**6, metrics.FBeta(0.5), seed) < 3
+
+
+@pytest.mark.slow
+@ignore_doubts
+@pytest.mark.parametrize("shape", RISKS)
+def test_the_smooth_cut_is_within_three_standard_errors_of_the_maximum(shape):
+    goals = [metrics.FBeta(beta) for beta in (0.25, 0.5, 1, 2)]
+    goals += [metrics.AM(), metrics.MCC(), metrics.AMS(), metrics.Cost(fp=1, fn=5)]
+    gaps = [
+        errors_below_the_maximum(shape, rows, metric, seed)
+        for rows, seeds in ((100_000, 10), (1_000_000, 2))
+        for metric in goals
+        for seed in range(seeds)
+    ]
+    assert 0 < max(gaps) < 3

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from skthreshold import MultilabelThresholdClassifier, ThresholdClassifier
-from tests.helpers import ROOT, binormal, counts_in, counts_of
+from tests.helpers import ROOT, Spy, binormal, counts_in, counts_of
 
 MANY = 120_000
 
@@ -104,3 +104,13 @@ def test_labels_keep_their_report_and_retune_on_fresh_rows():
         model.retune(metric="f2")
     before = model.best_thresholds_
     assert (model.retune(scores, Y, metric="f2").best_thresholds_ < before).all()
+
+
+@pytest.mark.parametrize("rows", [3000, 360_000])
+def test_one_held_out_group_fits_at_any_size_and_has_no_error_bars(rows):
+    y, scores = binormal(np.random.default_rng(0), rows)
+    tuned = ThresholdClassifier(Spy(), cv=0.3, random_state=0)
+    tuned.fit(scores[:, None], y, groups=np.arange(rows) % 3)
+    assert tuned.curve_.tp[-1] + tuned.curve_.fp[-1] == rows // 3
+    with pytest.raises(ValueError, match="one group"):
+        tuned.report()

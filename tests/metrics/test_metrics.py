@@ -5,7 +5,13 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from skthreshold import find_threshold, metrics, threshold_curve
+from skthreshold import (
+    MultilabelThresholdClassifier,
+    ThresholdClassifier,
+    find_threshold,
+    metrics,
+    threshold_curve,
+)
 from tests.helpers import METRICS, binormal, counts_of
 
 specificity = partial(sk.recall_score, pos_label=0)
@@ -121,3 +127,36 @@ def test_a_counts_function_that_works_in_place_cannot_spoil_the_counts():
     assert (
         find_threshold([0, 1, 0, 1, 1], range(5), metrics.from_counts(greedy)).tp == 2
     )
+
+
+def test_the_short_names_of_rates():
+    y, scores = binormal(np.random.default_rng(0), 400)
+    curve = threshold_curve(y, scores)
+    fpr, tpr, _ = sk.roc_curve(y, scores, drop_intermediate=False)
+    for name, rate in {"fpr": fpr, "TPR": tpr, "tnr": 1 - fpr, "fnr": 1 - tpr}.items():
+        assert curve.metric(name) == pytest.approx(rate)
+    precision = sk.precision_recall_curve(y, scores)[0]
+    assert curve.metric("ppv")[1:] == pytest.approx(precision[-2::-1])
+    for sure in (None, 0.9):
+        short = find_threshold(y, scores, "ppv", at_most={"fnr": 0.2}, confidence=sure)
+        assert short == find_threshold(
+            y, scores, "precision", at_least={"recall": 0.8}, confidence=sure
+        )
+    with pytest.raises(ValueError, match="constraints only"):
+        find_threshold(y, scores, "fnr")
+
+
+@pytest.mark.parametrize("rows", [2000, 120_000])
+@pytest.mark.parametrize("kind", [ThresholdClassifier, MultilabelThresholdClassifier])
+def test_ams_misses_the_weights_that_it_was_tuned_with(kind, rows):
+    rng = np.random.default_rng(0)
+    y, scores = binormal(rng, rows, distance=1)
+    weights = rng.uniform(0.5, 1.5, rows)
+    tuned = kind("precomputed", metric="ams").fit(scores, y, weights)
+    assert tuned.score(scores, y, weights) == pytest.approx(tuned.best_score_)
+    with pytest.warns(UserWarning, match="weighted events.*no sample_weight"):
+        tuned.score(scores, y)
+    # Weights that are even within each class are made up for by the totals.
+    for even in (None, 2.0 - y):
+        tuned.fit(scores, y, even)
+        assert tuned.score(scores, y) == pytest.approx(tuned.best_score_)

@@ -175,3 +175,9 @@ def test_conventions(cls):
         cls.from_predictions(Y, SCORES[1:])
     with pytest.raises(NotFittedError):
         cls.from_estimator(UndistortedClassifier(LogisticRegression()), *imbalanced())
+
+
+def test_a_row_of_weight_zero_does_not_move_the_default_cut():
+    y, scores, weights = [0, 0, 1, 1, 0], [0.1, 0.2, 0.3, 0.9, -1], [1, 1, 1, 1, 0]
+    display = ThresholdCurveDisplay.from_predictions(y, scores, sample_weight=weights)
+    assert display.default.threshold == 0.5

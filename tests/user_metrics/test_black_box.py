@@ -118,3 +118,30 @@ def test_a_slow_metric_on_very_many_rows_is_refused_at_once():
     y = np.arange(3_000_000) % 2
     with pytest.raises(ValueError, match="3,000,000 rows"):
         find_threshold(y, y, plain_f1)
+
+
+@pytest.mark.parametrize(
+    "setting", [{"at_least": {"recall": 0.8}}, {"prevalence": 0.1}], ids=str
+)
+@pytest.mark.parametrize(
+    "metric",
+    [
+        sk.make_scorer(sk.precision_score, pos_label=0),
+        scoring.fbeta_scorer(pos_label=0),
+        partial(sk.f1_score, pos_label=0),
+    ],
+)
+def test_a_metric_of_class_zero_beside_a_setting_for_class_one(metric, setting):
+    y, scores = Y[:40], SCORES[:40]
+    with pytest.warns(UserWarning, match="measures class 0.*Pass pos_label=0"):
+        find_threshold(y, scores, metric, **setting)
+    # Either way out is taken in silence.
+    find_threshold(y, scores, metric, pos_label=1, **setting)
+    find_threshold(y, -scores, metric, pos_label=0, **setting)
+
+
+def test_a_scorer_of_class_zero_needs_no_word_where_no_setting_has_a_class():
+    scorer = sk.make_scorer(sk.f1_score, pos_label=0)
+    result = find_threshold(Y[:40], SCORES[:40], scorer, at_least={"accuracy": 0.5})
+    flagged = SCORES[:40] >= result.threshold
+    assert result.score == pytest.approx(sk.f1_score(Y[:40], flagged, pos_label=0))

@@ -185,3 +185,56 @@ def test_missing_labels_in_pandas_columns(enter, dtype):
     y[7] = None
     with pytest.raises(ValueError, match="1 missing .* position 7"):
         enter(y, SCORES)
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64, object, list])
+@pytest.mark.parametrize("entrance", [st.find_threshold, st.threshold_curve, fitted])
+def test_integers_that_tie_as_floats_are_named(entrance, dtype):
+    def shifted(step):
+        scores = 2**60 + step * SCORES.astype(np.int64)
+        return scores.tolist() if dtype is list else scores.astype(dtype)
+
+    with pytest.warns(st.ThresholdWarning) as caught:
+        entrance(Y, shifted(1))
+    assert "Subtract a constant" in str(caught[0].message)
+    entrance(Y, shifted(1001))  # large, but still apart: no warning
+
+
+def test_integers_that_tie_across_chunks_are_named():
+    y = np.arange(2**17) >= 2**16
+    with pytest.warns(st.ThresholdWarning) as caught:
+        st.find_threshold(y, 2**53 + y.astype(np.int64))
+    assert "Subtract a constant" in str(caught[0].message)
+
+
+@pytest.mark.parametrize("entrance", [st.find_threshold, st.threshold_curve, fitted])
+def test_two_columns_of_logits_are_sent_to_their_difference(entrance):
+    logits = np.c_[WEIGHTS, WEIGHTS + SCORES]
+    with pytest.raises(
+        ValueError, match=r"difference, scores\[:, 1\] - scores\[:, 0\]"
+    ):
+        entrance(Y, logits)
+    with pytest.raises(
+        ValueError, match=r"difference, scores\[:, 0\] - scores\[:, 1\]"
+    ):
+        entrance(Y, logits, pos_label=0)
+
+
+@pytest.mark.parametrize("rows", [500, 120_000])
+def test_a_row_of_weight_zero_does_not_settle_the_scale(rows):
+    y, margins = binormal(np.random.default_rng(0), rows)
+    scores, weights = expit(margins), np.ones(rows)
+    scores[5], weights[5] = -1, 0
+    tuned = st.ThresholdClassifier("precomputed").fit(scores, y, weights)
+    assert tuned.report().default_threshold == 0.5
+    assert tuned.retune(metric="f2").report().default_threshold == 0.5
+    many = st.MultilabelThresholdClassifier("precomputed")
+    many.fit(np.c_[scores, scores], np.c_[y, y], weights)
+    assert many.to_dict()["scale"] == "probability"
+
+
+def test_infinite_margins_among_many_labels_stay_margins():
+    scores = np.c_[expit(SCORES / 4), np.where(Y, np.inf, 0.5)]
+    many = st.MultilabelThresholdClassifier("precomputed").fit(scores, np.c_[Y, Y])
+    assert many.to_dict()["scale"] == "logit"
+    assert many.retune(scores.clip(0, 1), np.c_[Y, Y]).to_dict()["scale"] == "logit"

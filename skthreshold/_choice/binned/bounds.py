@@ -7,7 +7,7 @@ from numpy import ndarray
 
 from ..._counts.tally import Counts, Tally
 from ...metrics import Metric
-from ..exact import rounding_margin
+from ..exact import rounding_margin, winning_cut
 from ..goal import Goal
 from ..smooth import smooth_bins
 
@@ -37,8 +37,8 @@ def _survey(metric: Metric, corners: Counts, sign: int = 1) -> tuple[ndarray, nd
     return np.append(values[0], values[1, -1]), bound
 
 
-def _may_beat(goal: Goal, values: ndarray, bound: ndarray) -> ndarray:
-    """Mark bins that may hold a better cut, or an equal one that flags fewer rows."""
+def _may_beat(tally: Tally, goal: Goal, values: ndarray, bound: ndarray) -> ndarray:
+    """Mark bins that may hold a better cut, or an equal one that wins the tie."""
     best = np.fmax.reduce(values)
     if np.isnan(best):
         return np.ones(len(bound), dtype=bool)
@@ -46,6 +46,9 @@ def _may_beat(goal: Goal, values: ndarray, bound: ndarray) -> ndarray:
     first = (values >= best - margin).argmax()
     promising = bound > best + margin / 2
     promising[:first] = bound[:first] >= best - 2 * margin
+    # The bin below the winner may begin with hits that cost nothing.
+    if (winner := winning_cut(tally, goal, values)) < len(bound):
+        promising[winner] |= tally.tp[winner + 1] > tally.tp[winner]
     return promising
 
 
@@ -74,9 +77,10 @@ def undecided_bins(tally: Tally, goal: Goal) -> ndarray:
     for (met, values, bound), (given, may_give) in product(surveys, conditions):
         if not (met & given).any():
             reached = np.where(given, values, np.nan)
-            near_misses |= may_give & _may_beat(goal, reached, bound)
+            near_misses |= may_give & _may_beat(tally, goal, reached, bound)
     values, bound = _survey(goal.metric, corners)
-    undecided = may_allow & _may_beat(goal, np.where(allowed, values, np.nan), bound)
+    values = np.where(allowed, values, np.nan)
+    undecided = may_allow & _may_beat(tally, goal, values, bound)
     if goal.method == "smooth":
         # Its candidates: even steps along the curve, and the outermost allowed cuts.
         undecided[tally.spread(smooth_bins(tally), ends=False) - 1] = True
