@@ -19,6 +19,8 @@ from .risk_curve import (
 SMOOTH_BINS = 256
 _PLENTY = 20_000
 _GUARD_STANDARD_ERRORS = 2
+# Wider, so that it leaves near cuts, where both standard errors agree, to the first.
+_MOST_PAIRED_ERRORS = 2.5
 _FEWEST_ROWS, _FEWEST_OF_A_CLASS = 20, 3
 
 
@@ -50,7 +52,8 @@ def _paired_variance(
     """Return the variance of each cut's gap to the last, by the delta method.
 
     A row is flagged by both cuts, by one or by neither, and moves the gap by the
-    difference of what it does to the metric at each.
+    difference of what it does to the metric at each. Each cell that the cuts share
+    counts one row more, since the best cut was picked for its lack of errors.
     """
     units = np.tile(tally.units, 2)
     effects = np.array(
@@ -75,8 +78,10 @@ def plausible(tally: Tally, goal: Goal, cuts: ndarray, best: int) -> ndarray:
     Two cuts differ only in the rows between them, so the standard error of the gap
     comes from those rows and from what one row of each class does to the metric. It
     shrinks as rows grow, which brings even a curve of the wrong shape to the maximum.
+    Far from the best cut a row does something else to the metric, and that figure can
+    be many times too large, so the gap must also pass its full paired standard error.
     """
-    tp, fp, fn, tn = tally.counts(np.append(cuts, best))
+    tp, fp, fn, tn = counts = np.array(tally.counts(np.append(cuts, best)))
     values = goal.value(tp, fp, fn, tn)
     hit, alarm = tally.units
     hit_step, alarm_step = (
@@ -93,7 +98,10 @@ def plausible(tally: Tally, goal: Goal, cuts: ndarray, best: int) -> ndarray:
         )
         slack = _GUARD_STANDARD_ERRORS * np.sqrt(variance)
         gap = values[-1] - values - rounding_margin(goal, values[-1])
-    return (gap <= slack)[:-1] | (cuts == best)
+        passes = np.append((gap <= slack)[:-1], True)
+        paired = _paired_variance(tally, goal, counts[:, passes], values[passes])
+        passes[passes] = gap[passes] <= _MOST_PAIRED_ERRORS * np.sqrt(paired)
+    return passes[:-1] | (cuts == best)
 
 
 def candidate_cuts(tally: Tally, allowed: ndarray, best: int) -> ndarray:
