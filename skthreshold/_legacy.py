@@ -21,7 +21,7 @@ from ._evidence.rows import Counted, Evidence
 from ._evidence.target import Classes, Labels
 from ._models.cross_fit import output_of
 from ._models.distortion.reader import DistortionReader
-from ._models.label_reader import LabelReader
+from ._models.label_reader import LabelReader, constant_scores
 from ._models.readers import PRECOMPUTED, BinaryReader, ClassReader, Reader, Response
 from ._models.scoring_model import FittedModel, ScoringModel
 from ._rules.actions import ActionGoal, ActionRule
@@ -167,7 +167,8 @@ def _tally_of_label(old: _Record, label: int, threshold: float) -> Counted:
     return Counted(Tally(high, low, *totals))
 
 
-def _labels(state: State, output: Output) -> State:
+def _labels(state: State, model: ScoringModel) -> State:
+    output = model.output
     old, names, rows = state["_cuts"], state["label_names_"], state["_cuts"].samples
     if state["_is_flat"]:
         target = Labels(names, state["classes_"], "column")
@@ -190,7 +191,8 @@ def _labels(state: State, output: Output) -> State:
             output, target, *known, is_final_model=state["_is_final_model"]
         )
     totals = np.array(state["_class_totals"][::-1])
-    rule = LabelRule(output, np.array(thresholds), target, old.span)
+    constants = constant_scores(member.reader for member in model.members)
+    rule = LabelRule(output, np.array(thresholds), target, old.span, constants)
     goal = LabelGoal(tuple(old.goals[:-1]), old.goals[-1], old.average)
     return {
         "_chosen": Tuning(rule, goal, evidence, state["best_score_"]),
@@ -236,7 +238,7 @@ def upgrade_wrapper(state: State) -> State:
     if "_tuning" in state:
         added = _threshold(state, model.output)
     elif "_cuts" in state:
-        added = _labels(state, model.output)
+        added = _labels(state, model)
     elif "_sources" in state or "_judge" in state:
         added = _costs_or_classes(state, model)
     else:

@@ -18,11 +18,11 @@ from .._evidence.output import Output
 from .._evidence.rows import Evidence
 from .._evidence.target import (
     Target,
-    read_classes,
 )
 from .._models.data import Data
 from .._models.precomputed import Precomputed
 from .._models.readers import ClassReader, Params, Response
+from .._models.untrained import read_classes_for
 from .._reports.decisions import DecisionReport, report_on_actions, report_on_classes
 from .._rules.actions import (
     ActionGoal,
@@ -135,7 +135,7 @@ class MulticlassThresholdClassifier(
         self.verbose = verbose
 
     def _read_target(self, y: ArrayLike) -> tuple[Target, ndarray]:
-        return read_classes(y)
+        return read_classes_for(self.estimator, y)
 
     def _settle(self, rows: Data | AnyEvidence) -> tuple[ClassGoal, Target]:
         classes, is_weighted = (

@@ -22,8 +22,8 @@ from .._evidence.target import (
     read_labels,
 )
 from .._models.data import Data
-from .._models.label_reader import LabelReader
-from .._models.readers import Params, Response, margin_method
+from .._models.label_reader import LabelReader, constant_scores
+from .._models.readers import Params, Response
 from .._reports.labels import MultilabelReport, report_on_labels
 from .._rules.labels import (
     LabelGoal,
@@ -40,7 +40,7 @@ from .._validation import (
 )
 from .._validation.labels import has_usual_positive
 from .deciding import DecidingClassifier, PartOfRule
-from .wrapper import Wrapper
+from .wrapper import model_has
 
 
 def _warn_if_label_is_a_guess(classes: ndarray, goal: Goal) -> None:
@@ -51,11 +51,6 @@ def _warn_if_label_is_a_guess(classes: ndarray, goal: Goal) -> None:
             f"{listing(classes[1:])}, is taken for the label. To choose, pass y as "
             "booleans, or use ThresholdClassifier with pos_label."
         )
-
-
-def _has_probabilities(wrapper: Wrapper) -> bool:
-    model = wrapper.estimator
-    return hasattr(model, "predict_proba") and not margin_method(model)
 
 
 class MultilabelThresholdClassifier(
@@ -188,7 +183,9 @@ class MultilabelThresholdClassifier(
         warn_if_columns_uninformative(evidence.truth, scores, evidence.weights)
 
     def _choose(self, evidence: Evidence, goal: LabelGoal) -> LabelTuning:
-        return choose_label_cuts(evidence, goal)
+        tuning = choose_label_cuts(evidence, goal)
+        constants = constant_scores(member.reader for member in self._model.members)
+        return replace(tuning, rule=replace(tuning.rule, constant_scores=constants))
 
     def _parts_of(self, rule: LabelRule) -> dict[str, Any]:
         return {"best_thresholds_": rule.thresholds}
@@ -208,7 +205,7 @@ class MultilabelThresholdClassifier(
     def _probability_sources(self) -> list[Model]:
         return self._model.models
 
-    @available_if(_has_probabilities)
+    @available_if(model_has("predict_proba"))
     def predict_proba(self, X: Features) -> ndarray:
         """Return the model's own probability of each label, in one matrix.
 
@@ -221,10 +218,7 @@ class MultilabelThresholdClassifier(
         ndarray of shape (n_samples, n_labels), or (n_samples, 2) for a 1-D target
         """
         self._check_fitted()
-        response = Response("predict_proba", gives_probabilities=True)
-        p = self._model.mean_of(
-            lambda m: replace(m.reader, response=response).read(m.model, m.view(X))
-        )
+        p = self._model.probabilities(X)
         return (
             np.column_stack([1 - p, p]) if self.rule_.target.layout == "column" else p
         )

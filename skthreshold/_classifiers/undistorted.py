@@ -5,11 +5,9 @@ from typing import Any, Self
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
-from .._evidence.target import (
-    read_classes,
-)
 from .._functions.predictions import score_accuracy
 from .._models.data import read_data
+from .._models.untrained import read_classes_for
 from .._typing import Cv, Features, Model, Seed
 from ..losses import Loss
 from .atomic import atomic
@@ -110,7 +108,9 @@ class UndistortedClassifier(CalibratedWrapper):
         -------
         self
         """
-        data = read_data(X, y, read_classes(y), sample_weight, groups)
+        data = read_data(
+            X, y, read_classes_for(self.estimator, y), sample_weight, groups
+        )
         data.target.require_all(data.totals())
         evidence = self._fit_distorted(
             data, params, loss=self.loss, pos_weight=self.pos_weight, method=self.method

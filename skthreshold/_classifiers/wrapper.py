@@ -7,7 +7,7 @@ from typing import ClassVar
 from numpy import ndarray
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,8 +17,9 @@ from .._legacy import upgrade_wrapper
 from .._models.cross_fit import Training, cross_fit
 from .._models.data import Data
 from .._models.fit_params import gather_fit_params, routing_of
+from .._models.parts import tags_of
 from .._models.precomputed import Precomputed, as_precomputed
-from .._models.readers import Params, Reader
+from .._models.readers import Params, Reader, has_probabilities
 from .._models.roles import CrossFitted
 from .._models.scoring_model import ScoringModel
 from .._models.splits import checked_cv
@@ -35,7 +36,10 @@ def model_has(method: str) -> Callable[["Wrapper"], bool]:
 
     def check(wrapper: Wrapper) -> bool:
         fitted = vars(wrapper).get("_model")
-        return hasattr(fitted.models[0] if fitted else wrapper.estimator, method)
+        model = fitted.models[0] if fitted else wrapper.estimator
+        if method == "predict_proba":
+            return has_probabilities(model)
+        return hasattr(model, method)
 
     return check
 
@@ -158,8 +162,7 @@ class Wrapper(
         tags = super().__sklearn_tags__()
         if as_precomputed(self.estimator):
             tags.input_tags.one_d_array = True
-        elif isinstance(self.estimator, BaseEstimator):
-            inner = get_tags(self.estimator)
+        elif inner := tags_of(self.estimator):
             tags.input_tags = replace(inner.input_tags)
             tags.non_deterministic = inner.non_deterministic
         return tags

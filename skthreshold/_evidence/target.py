@@ -33,11 +33,13 @@ _FEWEST_IN_A_STRATUM = 5
 class Classes:
     """A target of one class a row, coded by its position in `classes`.
 
-    A single score a row speaks for class number `positive`.
+    A single score a row speaks for class number `positive`. The `unseen` classes are
+    known from a frozen model alone.
     """
 
     classes: ndarray
     positive: int = 1
+    unseen: tuple[int, ...] = ()
 
     @property
     def column_names(self) -> ndarray:
@@ -64,9 +66,12 @@ class Classes:
         if len(totals) == 2:
             own, other = totals[self.positive], totals[1 - self.positive]
             require_both_classes(own, other, "the rows of non-zero weight")
-        if not totals.all():
+        emptied = np.delete(self.classes, self.unseen)[
+            np.delete(totals, self.unseen) == 0
+        ]
+        if len(emptied):
             raise ValueError(
-                f"All rows of the class {listing(self.classes[totals == 0])} have "
+                f"All rows of the class {listing(emptied)} have "
                 "weight zero, which may leave only one class. Drop those rows, or give "
                 "them weight."
             )

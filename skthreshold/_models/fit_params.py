@@ -1,6 +1,7 @@
 """What a model is trained with: weights and other parameters, routed and sliced."""
 
 import inspect
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,14 +18,35 @@ from sklearn.utils.metadata_routing import (
     get_routing_for_object,
     process_routing,
 )
+from sklearn.utils.validation import has_fit_parameter
 
 from .._typing import Model
-from .._validation import check_choice, count_rows
+from .._validation import check_choice, count_rows, warn
 from .data import Data, take_rows
-from .parts import is_search, parts
+from .parts import is_search, models_within, parts
 from .precomputed import as_precomputed
 from .readers import Params
 from .roles import CrossFitted
+
+# Arguments that describe other rows, or columns, however long they happen to be.
+_NOT_OF_THESE_ROWS = re.compile(
+    r"(X|y|sample_weight)_(val|valid|test)|eval_\w+|\w+_eval_set|validation_data"
+    r"|(cat|text|embedding)_features|categorical_feature|feature_(name|weights)"
+    r"|(coef|intercept)_init|callbacks"
+)
+# What XGBoost, LightGBM and CatBoost call a term that is added to each row's margin.
+_OFFSETS = ("base_margin", "init_score", "baseline")
+
+
+def _own_name(keyword: str) -> str:
+    """Return an argument's name without the steps of a pipeline before it."""
+    return keyword.rpartition("__")[2]
+
+
+def is_routed(estimator: Model) -> bool:
+    """Whether metadata routing is on, and the model takes part in it."""
+    is_on = get_config()["enable_metadata_routing"]
+    return is_on and hasattr(estimator, "get_metadata_routing")
 
 
 def balance(weights: ndarray, classes: ndarray) -> ndarray:
@@ -45,12 +67,14 @@ class FitParams:
     def for_rows(self, rows: ndarray | None, y: ndarray) -> Params:
         """Return the arguments for some rows, whose labels are `y`."""
         params = {
-            name: take_rows(value, rows) if self._is_per_row(value) else value
+            name: take_rows(value, rows) if self._is_per_row(name, value) else value
             for name, value in self.params.items()
         }
         return params | {name: balance(params[name], y) for name in self.balanced}
 
-    def _is_per_row(self, value: Any) -> bool:
+    def _is_per_row(self, name: str, value: Any) -> bool:
+        if _NOT_OF_THESE_ROWS.fullmatch(_own_name(name)):
+            return False
         if isinstance(value, str | Mapping) or not getattr(value, "ndim", 1):
             return False
         sized = hasattr(value, "__len__") or hasattr(value, "shape")
@@ -93,13 +117,12 @@ def _weight_request(classifier: Model) -> Any:
 def declines_weights(estimator: Model) -> bool:
     """Whether metadata routing keeps weights from the final classifier."""
     *_, classifier = parts(estimator)
-    routed = get_config()["enable_metadata_routing"]
-    return routed and _weight_request(classifier) is False
+    return is_routed(estimator) and _weight_request(classifier) is False
 
 
 def weights_reaching(estimator: Model, params: Params) -> Any:
     """Return the entry of `params` that weighs the final classifier's rows, if any."""
-    if not get_config()["enable_metadata_routing"]:
+    if not is_routed(estimator):
         return params.get(weight_keyword(estimator) or "sample_weight")
     *_, classifier = parts(estimator)
     request = _weight_request(classifier)
@@ -108,10 +131,37 @@ def weights_reaching(estimator: Model, params: Params) -> Any:
     return params.get("sample_weight" if has_own_name else request)
 
 
+def _beyond_routing(estimator: Model) -> list[Model]:
+    """Return the inner models that take weights, but to which none can be routed."""
+    return [
+        model
+        for model in models_within(estimator)
+        if not is_routed(model) and has_fit_parameter(model, "sample_weight")
+    ]
+
+
+def _warn_of_offsets(params: Params) -> None:
+    for name, value in params.items():
+        is_offset = _own_name(name) in _OFFSETS and np.ndim(value)
+        # One that is the same for all rows moves no row past another.
+        if is_offset and np.ptp(np.asarray(value), axis=0).any():
+            warn(
+                f"{name} reaches the model's training, but not its predictions, so "
+                "rows are scored without their offset, in tuning and in predict. "
+                "Compute held-out scores that include it, and pass them as X with "
+                '"precomputed" as the estimator.'
+            )
+
+
 def _require_weight_keyword(estimator: Model, routed: bool) -> str:
     *steps, classifier = parts(estimator)
     if any(hasattr(step, "fit_resample") for step in steps):
         reason = "The pipeline resamples its rows, so it cannot be trained with weights"
+    elif routed and (unreached := _beyond_routing(estimator)):
+        reason = (
+            f"{type(unreached[0]).__name__} cannot request metadata, so inside another "
+            "model it gets weights only with enable_metadata_routing=False"
+        )
     elif keyword := weight_keyword(estimator, routed=routed):
         return keyword
     else:
@@ -155,7 +205,7 @@ def gather_fit_params(owner: CrossFitted, data: Data, params: Params) -> FitPara
     estimator, train_weight = owner.estimator, owner.train_weight
     rows, weights, groups = len(data), data.weights, data.groups
     check_choice(train_weight, "train_weight", ("same", "balanced", None))
-    routed = get_config()["enable_metadata_routing"]
+    routed = is_routed(estimator)
     params = dict(params)
     if train_weight is None:
         weights = None
@@ -173,6 +223,7 @@ def gather_fit_params(owner: CrossFitted, data: Data, params: Params) -> FitPara
         params.setdefault(name, groups)
     if routed:
         params = dict(process_routing(owner, "fit", **params).estimator.fit)
+    _warn_of_offsets(params)
     if train_weight != "balanced":
         return FitParams(params, rows)
     names = tuple(name for name, value in params.items() if value is weights)

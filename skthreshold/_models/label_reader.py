@@ -1,5 +1,6 @@
 """One score for each label, from a multilabel model or from copies of a binary one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,14 +8,12 @@ import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn import get_config
-from sklearn.base import clone
+from sklearn import config_context
 from sklearn.ensemble import StackingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from .._counts.sample import is_probability_pair
@@ -22,7 +21,8 @@ from .._storage import stored
 from .._typing import Features, Model
 from .._validation import as_scores
 from .data import take_rows
-from .parts import parts, reach_classifier
+from .fit_params import is_routed
+from .parts import fresh_copy, parts, reach_classifier, tags_of
 from .readers import BinaryReader, Params, Reader
 
 _ONE_MODEL_A_LABEL = (MultiOutputClassifier, ClassifierChain, OneVsRestClassifier)
@@ -32,8 +32,10 @@ _SURE_MARGIN = 30.0  # for a label that never varied in training
 def _takes_label_matrix(classifier: Model, labels: int) -> bool:
     if isinstance(classifier, MultiOutputClassifier | ClassifierChain):
         return True
-    tags = get_tags(classifier)
-    multi_label = tags.classifier_tags is not None and tags.classifier_tags.multi_label
+    tags = tags_of(classifier)
+    multi_label = bool(
+        tags and tags.classifier_tags and tags.classifier_tags.multi_label
+    )
     return labels > 1 and (multi_label or isinstance(classifier, OneVsRestClassifier))
 
 
@@ -48,7 +50,7 @@ def _ready_for_copying(model: Model, params: Params) -> tuple[Model, Params]:
     if (
         "sample_weight" in params
         and not has_fit_parameter(model, "sample_weight")
-        and not get_config()["enable_metadata_routing"]
+        and not is_routed(model)
     ):
         # A search takes weights without naming them; a step's arguments pass unchecked.
         renamed = {f"model__{name}": value for name, value in params.items()}
@@ -98,7 +100,7 @@ class LabelReader(Reader):
         self, estimator: Model, X: Features, y: ndarray, params: Params
     ) -> tuple[Model, Self]:
         model, always, modelled = (
-            clone(estimator),
+            fresh_copy(estimator),
             np.asarray(y.all(axis=0)),
             self.modelled,
         )
@@ -111,7 +113,8 @@ class LabelReader(Reader):
             )
         if not _takes_label_matrix(classifier, y.shape[1]):
             model, params = _ready_for_copying(model, params)
-            model = classifier = MultiOutputClassifier(model, n_jobs=self.n_jobs)
+            copies = MultiOutputClassifier(model, n_jobs=self.n_jobs)
+            model = classifier = fresh_copy(copies)
         if isinstance(classifier, _ONE_MODEL_A_LABEL):
             # Their binary models would fail or warn on a label with one class.
             modelled = varies
@@ -126,7 +129,8 @@ class LabelReader(Reader):
                 target = target[:, 0]
             elif self.keeps_sparse:
                 target = sparse.csc_matrix(target)
-        model.fit(X, target, **params)
+        with config_context(enable_metadata_routing=is_routed(estimator)):
+            model.fit(X, target, **params)
         return model, replace(self.settled_for(model), modelled=modelled, always=always)
 
     def for_frozen(
@@ -150,12 +154,17 @@ class LabelReader(Reader):
             )
         if self.modelled.all():
             return scores
+        matrix = np.tile(self.constant_scores.astype(scores.dtype), (len(scores), 1))
+        matrix[:, self.modelled] = scores
+        return matrix
+
+    @property
+    def constant_scores(self) -> ndarray:
+        """The score of each label that the model has no output for; else NaN."""
         sure = self.always
         if not self.response.gives_probabilities:
             sure = np.where(sure, _SURE_MARGIN, -_SURE_MARGIN)
-        matrix = np.tile(sure.astype(scores.dtype), (len(scores), 1))
-        matrix[:, self.modelled] = scores
-        return matrix
+        return np.where(self.modelled, np.nan, sure)
 
     def _modelled_scores(self, model: Model, X: Features) -> ndarray:
         if models := _one_model_a_label(model):
@@ -171,3 +180,9 @@ class LabelReader(Reader):
         if len(model.classes_) == 1:
             return _positive_probability(model.predict_proba(X), model.classes_)
         return BinaryReader(self.response, 1).settled_for(model).read(model, X)
+
+
+def constant_scores(readers: Iterable[Reader]) -> ndarray | None:
+    """Return a row of `constant_scores` for each model; None if no label has one."""
+    rows = np.array([r.constant_scores for r in readers if isinstance(r, LabelReader)])
+    return None if np.isnan(rows).all() else rows

@@ -1,11 +1,17 @@
 """Looking inside pipelines, searches and frozen models, by public attributes."""
 
 from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
 
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags
 
 from .._typing import Features, Model
+
+_LIGHTGBM_OBJECTIVE_ALIASES = ("objective_type", "app", "application", "loss")
 
 
 def is_search(estimator: Model) -> bool:
@@ -40,3 +46,56 @@ def reach_classifier(model: Model, X: Features) -> tuple[Model, Features]:
         if hasattr(step, "transform") and not hasattr(step, "fit_resample"):
             X = step.transform(X)
     return classifier, X
+
+
+def models_within(value: object) -> Iterator[Model]:
+    """Yield a model and all among its parameters, except what is frozen."""
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from models_within(item)
+    elif isinstance(value, dict):
+        yield from models_within(list(value.values()))
+    elif not isinstance(value, type | FrozenEstimator) and hasattr(value, "get_params"):
+        yield value
+        yield from models_within(value.get_params(deep=False))
+
+
+def _with_tuples(model: Model) -> Model:
+    settings = model.get_params()
+    lists = {name: tuple(v) for name, v in settings.items() if isinstance(v, list)}
+    return type(model)(**settings | lists)
+
+
+def fresh_copy(estimator: Model) -> Model:
+    """Return an unfitted copy, also where ``clone`` refuses CatBoost's settings."""
+    # CatBoost hands out copies of its lists, which clone takes for changes to them.
+    rebuilt = {
+        id(model): _with_tuples(model)
+        for model in models_within(estimator)
+        if is_from(model, "catboost")
+    }
+    if id(estimator) in rebuilt:
+        return rebuilt[id(estimator)]
+    try:
+        return clone(deepcopy(estimator, rebuilt) if rebuilt else estimator)
+    except RuntimeError as error:
+        error.add_note(
+            "Each fold trains a copy of the model. Give that parameter as a tuple, "
+            "or fit the model yourself and pass FrozenEstimator(model)."
+        )
+        raise
+
+
+def tags_of(model: Model) -> Tags | None:
+    """Return the tags of a model that has some, whatever it derives from."""
+    try:
+        return None if isinstance(model, type) else model.__sklearn_tags__()
+    except AttributeError:  # also raised by a mixin without BaseEstimator behind it
+        return None
+
+
+def objective_of(classifier: Model) -> Any:
+    """Return a booster's objective, under whichever name it was given, or None."""
+    aliases = _LIGHTGBM_OBJECTIVE_ALIASES if is_from(classifier, "lightgbm") else ()
+    given = (getattr(classifier, name, None) for name in (*aliases, "objective"))
+    return next((objective for objective in given if objective is not None), None)

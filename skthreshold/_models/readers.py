@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy import ndarray
-from sklearn.base import clone
+from sklearn.multioutput import MultiOutputClassifier
 
 from .._calibration.calibration import Calibration
 from .._counts.sample import score_column
 from .._storage import stored
 from .._typing import Features, Model
-from .._validation import as_scores, check_choice
-from .parts import is_from, parts, reach_classifier
+from .._validation import as_scores, check_choice, listing
+from .parts import fresh_copy, is_from, objective_of, parts, reach_classifier
 
 RESPONSE_METHODS = ("predict_proba", "decision_function")
 
@@ -23,7 +23,7 @@ Params = dict[str, Any]
 def margin_method(model: Model) -> str | None:
     """Name the call for a booster's margins, where it has no probabilities to give."""
     *_, classifier = parts(model)
-    objective = getattr(classifier, "objective", None)
+    objective = objective_of(classifier)
     if is_from(classifier, "lightgbm") and callable(objective):
         return "predict_proba"
     is_raw = isinstance(objective, str) and objective in (
@@ -31,6 +31,25 @@ def margin_method(model: Model) -> str | None:
         "binary:hinge",
     )
     return "output_margin" if is_raw else None
+
+
+def has_probabilities(model: Model) -> bool:
+    """Whether a model, fitted or not, has a ``predict_proba`` that gives no margins."""
+    *_, classifier = parts(model)
+    if isinstance(classifier, MultiOutputClassifier):
+        copies = getattr(classifier, "estimators_", [classifier.estimator])
+        return has_probabilities(copies[0])
+    return hasattr(model, "predict_proba") and not margin_method(model)
+
+
+def _as_probability_pair(column: ndarray, model: Model) -> ndarray:
+    if column.min(initial=0) < 0 or column.max(initial=1) > 1:
+        raise ValueError(
+            f"{type(list(parts(model))[-1]).__name__}.predict_proba gave one "
+            "column of margins, as that of a booster with a custom objective does. "
+            "Wrap the booster itself, and put other wrappers outside."
+        )
+    return np.column_stack([1 - column, column])
 
 
 def _booster_margins(model: Model, X: Features) -> ndarray:
@@ -82,6 +101,7 @@ class Response:
 
 
 PRECOMPUTED = Response("precomputed")
+_PROBABILITIES = Response("predict_proba", gives_probabilities=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +114,7 @@ class Reader(ABC):
         self, estimator: Model, X: Features, y: ndarray, params: Params
     ) -> tuple[Model, Self]:
         """Return a fitted copy of the estimator, and the reader that suits it."""
-        model = clone(estimator)
+        model = fresh_copy(estimator)
         model.fit(X, y, **params)
         return model, self.settled_for(model)
 
@@ -116,6 +136,10 @@ class Reader(ABC):
     def read(self, model: Model, X: Features) -> ndarray:
         """Return the model's scores for X."""
 
+    def probabilities(self, model: Model, X: Features) -> ndarray:
+        """Return the model's own probabilities, a column for each class or label."""
+        return replace(self, response=_PROBABILITIES).read(model, X)
+
     def carried_to(self, final: Self, scores: ndarray) -> ndarray:
         """Return a fold's scores as the final model's reader would give them."""
         if self.response.gives_probabilities != final.response.gives_probabilities:
@@ -130,19 +154,35 @@ class Reader(ABC):
 @stored("binary reader")
 @dataclass(frozen=True, eq=False)
 class BinaryReader(Reader):
-    """Reads one score a row, which speaks for class number `column`."""
+    """Reads one score a row, which speaks for class number `column`.
+
+    Classes are numbered in sorted order. A model `is_reversed` if its own is the other.
+    """
 
     column: int
+    is_reversed: bool = False
+
+    def settled_for(self, model: Model) -> Self:
+        known = list(getattr(model, "classes_", ()))
+        is_reversed = len(known) == 2 and bool(known[0] > known[1])
+        return replace(super().settled_for(model), is_reversed=is_reversed)
+
+    def probabilities(self, model: Model, X: Features) -> ndarray:
+        pair = np.asarray(model.predict_proba(X))
+        if pair.size == len(pair):
+            pair = _as_probability_pair(pair, model)
+        return pair[:, ::-1] if self.is_reversed else pair
 
     def read(self, model: Model, X: Features) -> ndarray:
         output, source = self.response.of(model, X), self.response.source
         if self.response == PRECOMPUTED:
             return score_column(output, self.column, source)
         scores = as_scores(output, source)
+        column = 1 - self.column if self.is_reversed else self.column
         if scores.shape[1:] == (2,):
-            return scores[:, self.column]
-        scores = score_column(scores, self.column, source)
-        if self.column:
+            return scores[:, column]
+        scores = score_column(scores, column, source)
+        if column:
             return scores
         return 1 - scores if self.response.gives_probabilities else np.negative(scores)
 
@@ -191,21 +231,24 @@ class ClassReader(Reader):
             return scores
         absent = 0.0 if response.gives_probabilities else -np.inf
         columns = np.full((len(scores), len(self.classes)), absent)
-        columns[:, np.searchsorted(self.classes, known)] = scores
+        columns[:, self._places_of(known)] = scores
         if len(self.classes) > 2 or response.gives_probabilities:
             return columns
         return columns[:, 1] - columns[:, 0]
 
+    def _places_of(self, known: ndarray) -> list[int]:
+        places = {label: place for place, label in enumerate(self.classes.tolist())}
+        if not places.keys() >= set(known.tolist()):
+            raise ValueError(
+                f"The model has the classes {listing(known)}, but y has "
+                f"{listing(self.classes)}. Give the model no other classes than y's."
+            )
+        return [places[label] for label in known.tolist()]
+
     def _as_pair(self, scores: ndarray, model: Model) -> ndarray:
         if not self.response.gives_probabilities:
             return np.column_stack([np.zeros(len(scores)), scores])
-        if scores.min(initial=0) < 0 or scores.max(initial=1) > 1:
-            raise ValueError(
-                f"{type(list(parts(model))[-1]).__name__}.predict_proba gave one "
-                "column of margins, as that of a booster with a custom objective does. "
-                "Wrap the booster itself, and put other wrappers outside."
-            )
-        return np.column_stack([1 - scores, scores])
+        return _as_probability_pair(scores, model)
 
     def carried_to(self, final: Self, scores: ndarray) -> ndarray:
         own, other = self.calibration(), final.calibration()

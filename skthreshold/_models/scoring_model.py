@@ -78,7 +78,7 @@ class ScoringModel:
 
     def probabilities(self, X: Features) -> ndarray:
         """Return the models' own ``predict_proba``."""
-        return self.mean_of(lambda m: m.model.predict_proba(m.view(X)))
+        return self.mean_of(lambda m: m.reader.probabilities(m.model, m.view(X)))
 
     def calibration(self, target: Target) -> Calibration:
         """Return what is known, before any fitting, of the way to probabilities."""

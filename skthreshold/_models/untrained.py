@@ -3,11 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy import ndarray
+from numpy.typing import ArrayLike
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._evidence.output import Output
 from .._evidence.rows import Evidence
-from .._evidence.target import Labels, Target
+from .._evidence.target import Classes, Labels, Target, read_classes
 from .._typing import Model
 from .._validation import listing
 from .cross_fit import output_of
@@ -15,6 +18,20 @@ from .data import Data
 from .precomputed import ScoreColumns, pick_columns
 from .readers import Reader
 from .scoring_model import FittedModel, ScoringModel
+
+
+def read_classes_for(estimator: Model, y: ArrayLike) -> tuple[Classes, ndarray]:
+    """Read a target of many classes; a frozen model adds those that y lacks."""
+    target, truth = read_classes(y)
+    if not isinstance(estimator, FrozenEstimator):
+        return target, truth
+    known = np.asarray(getattr(estimator, "classes_", ()))
+    if known.ndim != 1 or not set(target.classes.tolist()) < set(known.tolist()):
+        return target, truth
+    classes = np.sort(known)
+    places = np.searchsorted(classes, target.classes)
+    unseen = np.setdiff1d(np.arange(len(classes)), places)
+    return Classes(classes, unseen=tuple(unseen.tolist())), places[truth]
 
 
 def _check_frozen(model: Model, target: Target) -> None:
@@ -30,11 +47,17 @@ def _check_frozen(model: Model, target: Target) -> None:
             )
         return
     known = np.asarray(getattr(model, "classes_", target.classes)).tolist()
-    if known != target.classes.tolist():
-        raise ValueError(
-            f"The frozen model was fitted on the classes {listing(known)}, but y "
-            f"has {listing(target.classes)}. Pass labels spelled as in its training."
-        )
+    classes = target.classes.tolist()
+    if any(label not in known for label in classes):
+        remedy = "Pass labels spelled as in its training."
+    elif len(known) > len(classes):
+        remedy = "For more than two classes, use MulticlassThresholdClassifier."
+    else:
+        return
+    raise ValueError(
+        f"The frozen model was fitted on the classes {listing(known)}, but y "
+        f"has {listing(classes)}. {remedy}"
+    )
 
 
 def score_frozen(

@@ -38,6 +38,9 @@ class LabelRule(Rule):
     thresholds : ndarray of shape (n_labels,)
     labels : ndarray of shape (n_labels,)
         Their names or column numbers.
+    constant_scores : ndarray of shape (n_models, n_labels), or None
+        For each inner model, the scores of the labels that it has no output for, and
+        NaN for the others. None if every label has an output.
 
     Examples
     --------
@@ -53,6 +56,7 @@ class LabelRule(Rule):
     target: Labels
     # Only orders the margins of an infinite threshold, and is no part of the JSON.
     score_range: tuple[float, float] = (0.0, 1.0)
+    constant_scores: ndarray | None = None
 
     @property
     def labels(self) -> ndarray:
@@ -98,6 +102,7 @@ class LabelRule(Rule):
             "thresholds": self.thresholds,
             "classes": self.target.classes,
             "layout": self.target.layout,
+            "constant_scores": self.constant_scores,
         }
 
     @classmethod
@@ -106,9 +111,9 @@ class LabelRule(Rule):
         target = Labels(
             names, fields.labels("classes", 2), fields.choice("layout", LAYOUTS)
         )
-        return cls(
-            output, fields.numbers("thresholds", len(names), infinite=True), target
-        )
+        thresholds = fields.numbers("thresholds", len(names), infinite=True)
+        constants = fields.table_with_gaps("constant_scores", len(names))
+        return cls(output, thresholds, target, constant_scores=constants)
 
 
 @stored("label goal")

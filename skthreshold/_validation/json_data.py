@@ -85,6 +85,16 @@ class JsonFields:
             self.refuse(key, f"a list of {length} {'positive ' * positive}numbers")
         return np.array(list(map(float, values)))
 
+    def table_with_gaps(self, key: str, width: int) -> ndarray | None:
+        """Return lists of numbers, with NaN for null; None if the key has none."""
+        if self.data.get(key) is None:
+            return None
+        for row in (rows := self.items(key)):
+            is_row = isinstance(row, list) and len(row) == width
+            if not is_row or not all(v is None or _is_number(v, False) for v in row):
+                self.refuse(key, f"null, or lists of {width} numbers or nulls")
+        return np.array(rows, dtype=np.float64)
+
     def labels(
         self, key: str, length: int | None = None, *, distinct: bool = True
     ) -> ndarray:

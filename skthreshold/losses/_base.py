@@ -169,7 +169,9 @@ class Objective(Versioned):
         margins = signs * margins.reshape(signs.shape)
         weights = np.where(signs > 0, self.pos_weight, 1.0)
         if sample_weight is not None and np.size(sample_weight):
-            weights = weights * sample_weight
+            # Among many labels a row has a margin for each, and still one weight.
+            each = np.repeat(sample_weight, signs.size // np.size(sample_weight))
+            weights = weights * each.reshape(signs.shape)
         slope = self.loss._slope(margins)
         curvature = np.maximum(self.loss._curvature(margins), np.abs(slope))
         return weights * signs * slope, weights * np.maximum(curvature, 1e-16)

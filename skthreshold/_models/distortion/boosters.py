@@ -8,12 +8,12 @@ from numpy import ndarray
 
 from ..._typing import Model
 from ...losses import Objective
-from ..parts import is_from
+from ..parts import is_from, objective_of
 
 
 def custom_objective(classifier: Model) -> Any:
     """Return the function on which LightGBM or XGBoost was trained, if any."""
-    objective = getattr(classifier, "objective", None)
+    objective = objective_of(classifier)
     is_booster = is_from(classifier, "lightgbm") or is_from(classifier, "xgboost")
     return objective if is_booster and callable(objective) else None
 

@@ -65,7 +65,7 @@ class TrainingRows:
     def through(self, step: Model, labels: ndarray) -> Self:
         """Return the rows behind a step, running it again if it is a sampler.
 
-        `labels` spell the classes that occur as the step knows them.
+        `labels` spell all classes, or those that occur, as the step knows them.
         """
         if not hasattr(step, "fit_resample"):
             return self.behind(step.transform) if hasattr(step, "transform") else self
@@ -73,6 +73,7 @@ class TrainingRows:
         for transform in self.pending:
             X = transform(X)
         occurring, places = np.unique(self.codes, return_inverse=True)
+        labels = labels[occurring] if len(labels) == self.size else labels
         X, y = clone(step).fit_resample(X, labels[places])
         codes = occurring[np.searchsorted(labels, y)]
         return replace(self, X=X, codes=codes, weights=None, pending=())
@@ -127,7 +128,8 @@ def _class_weight(classifier: Model, rows: TrainingRows, labels: ndarray) -> Any
             numbers if by_number and set(setting) <= set(numbers) else labels.tolist()
         )
         factors = np.ones(rows.size)
-        factors[np.unique(rows.codes)] = [setting.get(key, 1.0) for key in keys]
+        known = slice(None) if len(labels) == rows.size else np.unique(rows.codes)
+        factors[known] = [setting.get(key, 1.0) for key in keys]
         return factors
     if setting not in ("balanced", "balanced_subsample"):
         return 1.0
@@ -141,8 +143,8 @@ def read_inflation(model: Model, given: TrainingRows) -> ndarray:
     *steps, classifier = parts(model)
     labels = np.arange(len(np.unique(given.codes)))
     # Bagging numbers the classes in this way, and a bag may have missed a rare one.
-    if len(getattr(classifier, "classes_", ())) == len(labels):
-        labels = classifier.classes_
+    if len(getattr(classifier, "classes_", ())) in (len(labels), given.size):
+        labels = np.sort(classifier.classes_)
     if is_from(classifier, "imblearn") and not isinstance(classifier, _FORESTS):
         steps.append(getattr(classifier, "base_sampler_", None))
     rows = given

@@ -43,9 +43,9 @@ def distortion_reader(
         data.truth, None if data.weights is None else data.weights != 0
     )
     factors = _factors(pos_weight, len(classes))
-    return DistortionReader(
-        Response("auto"), classes, named, factors, data.totals() / counts
-    )
+    # A frozen model may know a class that these rows lack.
+    means = np.divide(data.totals(), counts, np.ones(len(classes)), where=counts > 0)
+    return DistortionReader(Response("auto"), classes, named, factors, means)
 
 
 def _why_no_formula(estimator: Model, loss: Loss | None, classes: int) -> str | None:
