@@ -35,7 +35,8 @@ class CalibratedWrapper(Wrapper):
             data, reader, params, holds_out=needs_rows or not is_alone
         )
         self.classes_ = data.target.classes
-        if is_alone:
+        # Rows that lack a class of a frozen model say nothing about its shares.
+        if is_alone and data.totals().all():
             start = self._model.calibration(data.target)
             warn_if_still_distorted(
                 start.probabilities(self._model.scores(data.X)),

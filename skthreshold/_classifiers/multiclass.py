@@ -169,6 +169,8 @@ class MulticlassThresholdClassifier(
             plain = corrected(plain, evidence)
         logs = as_columns(plain.logs(evidence.scores))
         warn_if_columns_uninformative(evidence.truth, logs, evidence.weights)
+        # A class that only a frozen model knows is weighed like the rarest one seen.
+        totals = totals.clip(totals[totals > 0].min())
         return choose_class_weights(evidence, goal, plain, totals)
 
     def _parts_of(self, rule: ClassRule) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from .._validation import as_scores
 from .data import take_rows
 from .fit_params import is_routed
 from .parts import fresh_copy, parts, reach_classifier, tags_of
-from .readers import BinaryReader, Params, Reader
+from .readers import BinaryReader, Params, Reader, reverses_classes
 
 _ONE_MODEL_A_LABEL = (MultiOutputClassifier, ClassifierChain, OneVsRestClassifier)
 _SURE_MARGIN = 30.0  # for a label that never varied in training
@@ -170,6 +170,8 @@ class LabelReader(Reader):
         if models := _one_model_a_label(model):
             X = reach_classifier(model, X)[1]
             return np.column_stack([self._one_label(each, X) for each in models])
+        if len(self.modelled) == 1 and reverses_classes(model):
+            return self._one_label(model, X)
         output = self.response.of(model, X)
         if isinstance(output, list) and np.ndim(output[0]) == 2:
             classes = getattr(model, "classes_", [[0]] * len(output))

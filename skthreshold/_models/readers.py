@@ -42,6 +42,12 @@ def has_probabilities(model: Model) -> bool:
     return hasattr(model, "predict_proba") and not margin_method(model)
 
 
+def reverses_classes(model: Model) -> bool:
+    """Whether a fitted model has two classes, of which the greater comes first."""
+    known = list(getattr(model, "classes_", ()))
+    return len(known) == 2 and not np.ndim(known[0]) and bool(known[0] > known[1])
+
+
 def _as_probability_pair(column: ndarray, model: Model) -> ndarray:
     if column.min(initial=0) < 0 or column.max(initial=1) > 1:
         raise ValueError(
@@ -163,9 +169,7 @@ class BinaryReader(Reader):
     is_reversed: bool = False
 
     def settled_for(self, model: Model) -> Self:
-        known = list(getattr(model, "classes_", ()))
-        is_reversed = len(known) == 2 and bool(known[0] > known[1])
-        return replace(super().settled_for(model), is_reversed=is_reversed)
+        return replace(super().settled_for(model), is_reversed=reverses_classes(model))
 
     def probabilities(self, model: Model, X: Features) -> ndarray:
         pair = np.asarray(model.predict_proba(X))

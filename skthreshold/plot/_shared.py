@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
@@ -64,7 +65,7 @@ def score_rows(
             "classifier, or pass scores to from_predictions."
         )
     check_aligned(X=X, y=y, sample_weight=sample_weight)
-    classes = estimator.classes_
+    classes = np.sort(estimator.classes_)
     require_two_classes(classes, "The model's classes_")
     is_tuned = isinstance(estimator, ThresholdClassifier)
     if is_tuned and pos_label is None:

@@ -34,6 +34,12 @@ def xgboost():
     return pytest.importorskip("xgboost").XGBClassifier(n_estimators=9)
 
 
+def catboost():
+    return pytest.importorskip("catboost").CatBoostClassifier(
+        iterations=9, verbose=0, thread_count=1, allow_writing_files=False
+    )
+
+
 CASES = {
     "svm": (LinearSVC, X),
     "sparse": (LogisticRegression, sparse.coo_matrix(X)),
@@ -48,6 +54,7 @@ CASES = {
     "resampling": (undersampled, X),
     "lightgbm": (lightgbm, X),
     "xgboost": (xgboost, X),
+    "catboost": (catboost, X),
 }
 
 

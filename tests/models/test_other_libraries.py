@@ -31,9 +31,14 @@ TWO = (THREE == 2).astype(int)
 LABELS = np.column_stack([THREE == 2, X[:, 0] > 0]).astype(int)
 WEIGHTS = np.random.default_rng(0).uniform(0.2, 5, len(X))
 
+# LightGBM comments on aliases, and on the margins that it gives for probabilities.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Found '\\w+' in params", "ignore:Cannot compute class probabilities"
+)
+
 WRAPPERS = {
     "binary": (lambda model: ThresholdClassifier(model, cv=2), TWO),
-    "cost": (lambda model: CostClassifier(model, fp_cost=1, fn_cost=2, cv=2), TWO),
+    "cost": (lambda model: CostClassifier(model, fp=1, fn=2, cv=2), TWO),
     "undistorted": (lambda model: UndistortedClassifier(model, cv=2), TWO),
     "one label": (lambda model: MultilabelThresholdClassifier(model, cv=2), TWO),
     "two classes": (lambda model: MulticlassThresholdClassifier(model, cv=2), TWO),
@@ -100,6 +105,8 @@ class Backwards(ClassifierMixin, BaseEstimator):
         return self.model.predict(X)
 
     def __getattr__(self, name):
+        if name == "loss":
+            return self.model.loss
         if name not in ("predict_proba", "decision_function"):
             raise AttributeError(name)
         method = getattr(self.model, name)
@@ -178,7 +185,8 @@ def test_catboost_is_trained_with_the_weights(wrap, y, routing):
 
 @each_kind
 @pytest.mark.parametrize(
-    "nest", [make_pipeline, lambda model: VotingClassifier([("a", model)], voting="soft")]
+    "nest",
+    [make_pipeline, lambda model: VotingClassifier([("a", model)], voting="soft")],
 )
 def test_weights_that_cannot_be_routed_to_catboost_are_named(wrap, y, nest):
     with (

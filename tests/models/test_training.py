@@ -2,6 +2,7 @@ import sys
 
 import numpy as np
 import pytest
+from joblib import parallel_config
 from sklearn import config_context
 from sklearn.datasets import make_classification
 from sklearn.exceptions import UnsetMetadataPassedError
@@ -130,6 +131,16 @@ def test_progress(capsys, monkeypatch, hide_tqdm):
     ThresholdClassifier(Spy()).fit(X, Y)
     assert capsys.readouterr() == ("", "")
     ThresholdClassifier(Spy(), verbose=1).fit(X, Y)
+    assert "6/6" in capsys.readouterr().err
+
+
+# Python 3.12 and later warn of forking a process that has threads.
+@pytest.mark.filterwarnings("ignore:This process:DeprecationWarning")
+def test_progress_on_a_backend_that_cannot_stream_its_results(capsys):
+    alone = ThresholdClassifier(LogisticRegression()).fit(X, Y)
+    with parallel_config(backend="multiprocessing"):
+        tuned = ThresholdClassifier(LogisticRegression(), verbose=1, n_jobs=2).fit(X, Y)
+    assert tuned.best_threshold_ == pytest.approx(alone.best_threshold_)
     assert "6/6" in capsys.readouterr().err
 
 

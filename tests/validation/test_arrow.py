@@ -46,7 +46,7 @@ def test_columns_of_scores_are_paired_by_name(kind, y):
 
 def test_a_column_of_costs_is_found():
     columns = {"amount": RNG.uniform(1, 9, len(P)), "p": P[:, 0]}
-    model = CostClassifier(Precomputed("p"), fp_cost=2, fn_cost="amount")
+    model = CostClassifier(Precomputed("p"), fp=2, fn="amount")
     arrow, frame = (
         model.fit(X, LABELS["cat"]).decision_function(X)
         for X in (pyarrow.table(columns), pandas.DataFrame(columns))
@@ -55,9 +55,9 @@ def test_a_column_of_costs_is_found():
 
 
 def test_the_columns_of_a_cost_matrix_are_paired_as_in_pandas():
-    costs = {"fox": [4, 2, 0], "cat": [0, 1, 3], "dog": [1, 0, 5]}
+    costs = {"fox": [0, 4, 2], "cat": [3, 0, 1], "dog": [5, 1, 0]}
     arrow, frame = (
         MulticlassThresholdClassifier("precomputed", cost_matrix=table).fit(P, CLASSES)
-        for table in (pyarrow.table(costs), pandas.DataFrame(costs))
+        for table in (pyarrow.table(costs), pandas.DataFrame(costs, list(costs)))
     )
     np.testing.assert_array_equal(arrow.cost_matrix_, frame.cost_matrix_)
