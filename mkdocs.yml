@@ -12,6 +12,7 @@ nav:
   - constraints.md
   - probabilities.md
   - many.md
+  - other-libraries.md
   - precomputed.md
   - fitted.md
   - pictures.md

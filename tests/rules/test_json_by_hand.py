@@ -123,7 +123,15 @@ def by_threshold(rule, output, row):
     return rule["classes"][positive if is_flagged else 1 - positive]
 
 
+def label_scores(output, constants):
+    remaining = iter(output)
+    return [next(remaining) if score is None else score for score in constants]
+
+
 def by_labels(rule, output, row):
+    if rule["constant_scores"]:  # then there is an output for each model
+        each = list(map(label_scores, output, rule["constant_scores"]))
+        output = [sum(scores) / len(each) for scores in zip(*each, strict=True)]
     pairs = zip(output, rule["thresholds"], strict=True)
     given = [rule["classes"][passes(rule, *pair)] for pair in pairs]
     return given[0] if rule["layout"] == "column" else given
@@ -168,21 +176,29 @@ def rows_of(X):
     return [dict(enumerate(row)) for row in X.reshape(len(X), -1).tolist()]
 
 
+def label_outputs(inner, method, X):
+    if isinstance(inner, OneVsRestClassifier):
+        return getattr(inner, method)(X)
+    each = [getattr(m, method)(X) for m in inner.estimators_]
+    return np.column_stack([o.reshape(len(X), -1)[:, -1] for o in each])
+
+
 def outputs_of(rule, model, X):
     method = rule["response_method"]
     if method == "precomputed":
         return [precomputed_output(rule, row) for row in rows_of(X)]
+    if rule.get("constant_scores"):
+        models = getattr(model, "estimators_", None) or [model.estimator_]
+        each = [label_outputs(inner, method, X).tolist() for inner in models]
+        return list(zip(*each, strict=True))
     if hasattr(model, "estimators_"):
         output = np.mean([getattr(m, method)(X) for m in model.estimators_], axis=0)
     elif method == "output_margin":
         is_xgboost = hasattr(model.estimator_, "get_booster")
         option = "output_margin" if is_xgboost else "raw_score"
         output = model.estimator_.predict(X, **{option: True})
-    elif rule["kind"] == "labels" and not isinstance(
-        model.estimator_, OneVsRestClassifier
-    ):
-        each = [getattr(m, method)(X) for m in model.estimator_.estimators_]
-        output = np.column_stack([o.reshape(len(X), -1)[:, -1] for o in each])
+    elif rule["kind"] == "labels":
+        output = label_outputs(model.estimator_, method, X)
     else:
         output = getattr(model.estimator_, method)(X)
     return output.reshape(len(X), -1).tolist()
@@ -292,6 +308,26 @@ def test_labels(inner, average):
     check(model, XT)
     model.best_thresholds_ = [np.inf, -np.inf, 0.4]
     assert check(model, XT)["thresholds"] == ["inf", "-inf", 0.4]
+
+
+@pytest.mark.filterwarnings("ignore:3 of 6 labels have no positive row")
+@pytest.mark.parametrize("refit", [True, False])
+@pytest.mark.parametrize(
+    "inner", [LogisticRegression(), LinearSVC(), OneVsRestClassifier(LinearSVC())]
+)
+def test_labels_that_have_no_model(inner, refit):
+    never, once = np.zeros(len(XT), dtype=int), np.arange(len(XT)) == 0
+    tags = np.c_[TAGS[:, 0], never, TAGS[:, 1], 1 - never, once, TAGS[:, 2]]
+    model = MultilabelThresholdClassifier(inner, cv=2, refit=refit).fit(XT, tags)
+    rule = check(model, XT)
+    # One of the two folds never sees the label that a single row has.
+    outputs = sorted(row.count(None) for row in rule["constant_scores"])
+    assert outputs == ([4] if refit else [3, 4])
+    assert load_rule(rule) == model.rule_
+    model.best_thresholds_ = [0.5] * 6
+    assert check(model, XT)["constant_scores"] == rule["constant_scores"]
+    with pytest.raises(ValueError, match="'constant_scores' must be null, or lists"):
+        load_rule(rule | {"constant_scores": [[None, 0.0]]})
 
 
 def test_labels_of_one_column_and_of_low_scores():
