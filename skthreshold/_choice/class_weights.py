@@ -25,6 +25,8 @@ def _log_correction(logs: ndarray, truth: ndarray, weights: ndarray | None) -> n
     shares = np.bincount(truth, mass, logs.shape[1])
     # Of a class that is never held out, or never given a chance, nothing is learned.
     known = (shares > 0) & (logs.max(axis=0) > -_MOST_LOG_CORRECTION)
+    # Or the other classes would grow until the missing one is never predicted.
+    logs = np.where(shares > 0, logs, -np.inf)
 
     def loss(shift: ndarray) -> tuple[float, ndarray]:
         shifted = log_softmax(logs + shift, axis=1)

@@ -18,7 +18,12 @@ def _from_format_1(data: Mapping[str, Any]) -> Json:
     scale = _FORMAT_1_SCALES.get(str(data.get("response_method")), "marker")
     added: Json = {"kind": "threshold", "scale": scale}
     if "thresholds" in data or "labels" in data:
-        added |= {"kind": "labels", "classes": [0, 1], "layout": "matrix"}
+        added |= {
+            "kind": "labels",
+            "classes": [0, 1],
+            "layout": "matrix",
+            "constant_scores": None,
+        }
     return {**added, "direction": "higher", "columns": None, **data}
 
 

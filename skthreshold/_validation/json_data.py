@@ -86,8 +86,8 @@ class JsonFields:
         return np.array(list(map(float, values)))
 
     def table_with_gaps(self, key: str, width: int) -> ndarray | None:
-        """Return lists of numbers, with NaN for null; None if the key has none."""
-        if self.data.get(key) is None:
+        """Return lists of numbers, with NaN for null; None if the whole is null."""
+        if self.is_null(key):
             return None
         for row in (rows := self.items(key)):
             is_row = isinstance(row, list) and len(row) == width
