@@ -41,6 +41,7 @@ ignore_doubts = pytest.mark.filterwarnings(
     "ignore:The tuned model flags",
     "ignore:Rows of both classes tie",
     "ignore:There are only",
+    "ignore:The cut rests on too few rows",
 )
 
 

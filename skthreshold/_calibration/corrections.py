@@ -135,13 +135,13 @@ class SoftmaxCorrection:
 
 
 def fit_softmax_correction(
-    log_p: ndarray, codes: ndarray, weights: ndarray | None
+    log_p: ndarray, codes: ndarray, weights: ndarray | None, weight_type: str = "auto"
 ) -> SoftmaxCorrection:
     """Learn the correction from the class number of each row."""
     floor = _half_vote_limits(log_p)[0]
     floored = np.logaddexp(log_p, floor)
     weights = np.ones(len(codes)) if weights is None else weights
-    if not are_counts(weights):
+    if not are_counts(weights, weight_type):
         weights = weights * weights.sum() / (weights @ weights)
     observed = np.eye(log_p.shape[1])[codes] * weights[:, None]
 

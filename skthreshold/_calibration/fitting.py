@@ -12,6 +12,7 @@ from .._choice.score_warnings import (
 from .._counts.sample import Sample
 from .._counts.tally import tally_sorted
 from .._counts.weights import are_counts
+from .._evidence.checks import blames_folds
 from .._evidence.rows import Evidence
 from .._validation import listing, warn
 from .calibration import Calibration
@@ -22,9 +23,11 @@ from .markers import fit_marker_correction
 _FEWEST_TO_CORRECT = 10
 
 
-def too_few_to_correct(truth: ndarray, weights: ndarray | None, classes: int) -> bool:
+def too_few_to_correct(
+    truth: ndarray, weights: ndarray | None, classes: int, weight_type: str = "auto"
+) -> bool:
     """Return whether some class is too rare to learn a correction from."""
-    if weights is not None and not are_counts(weights):
+    if weights is not None and not are_counts(weights, weight_type):
         weights = 1.0 * (weights > 0)
     return bool(np.bincount(truth, weights, classes).min() < _FEWEST_TO_CORRECT)
 
@@ -36,15 +39,17 @@ def corrected(start: Calibration, evidence: Evidence) -> Calibration:
         evidence.truth,
         evidence.weights,
     )
-    if logs.ndim == 2:
+    if logs.ndim == 2 and not blames_folds(evidence):
         warn_if_columns_uninformative(truth, logs, weights)
     if evidence.output.scale == "marker":
-        return replace(start, correction=fit_marker_correction(logs, truth, weights))
+        line = fit_marker_correction(logs, truth, weights, evidence.weight_type)
+        return replace(start, correction=line)
     if logs.ndim == 2:
-        return replace(start, correction=fit_softmax_correction(logs, truth, weights))
-    sample = Sample(truth == 1, logs, weights)
+        softmax = fit_softmax_correction(logs, truth, weights, evidence.weight_type)
+        return replace(start, correction=softmax)
+    sample = Sample(truth == 1, logs, weights, weight_type=evidence.weight_type)
     correction = fit_beta_correction(sample)
-    if correction.is_flat or logs.min() == logs.max():
+    if (correction.is_flat or logs.min() == logs.max()) and not blames_folds(evidence):
         warn_if_uninformative(tally_sorted(sample))
     return replace(start, correction=correction)
 

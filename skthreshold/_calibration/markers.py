@@ -14,7 +14,7 @@ from .corrections import BetaCorrection, Correction, fit_softmax_correction
 
 
 def fit_marker_correction(
-    markers: ndarray, truth: ndarray, weights: ndarray | None
+    markers: ndarray, truth: ndarray, weights: ndarray | None, weight_type: str = "auto"
 ) -> Correction:
     """Fit log odds that are linear in one marker, or in one for each of many classes.
 
@@ -26,13 +26,16 @@ def fit_marker_correction(
         centred = markers - markers.mean(axis=1, keepdims=True)
         spread = _spread(centred, weights)
         logs = log_softmax(centred / spread, axis=1)
-        fitted = fit_softmax_correction(logs, truth, weights)
+        fitted = fit_softmax_correction(logs, truth, weights, weight_type)
         return replace(fitted, slope=fitted.slope / spread)
-    warn_if_uninformative(tally_sorted(Sample(truth == 1, markers, weights)))
+    sample = Sample(truth == 1, markers, weights, weight_type=weight_type)
+    warn_if_uninformative(tally_sorted(sample))
     centre = float(np.average(markers, weights=weights))
     spread = _spread(markers - centre, weights)
     pairs = np.outer((markers - centre) / spread, [-0.5, 0.5])
-    fitted = fit_softmax_correction(log_softmax(pairs, axis=1), truth, weights)
+    fitted = fit_softmax_correction(
+        log_softmax(pairs, axis=1), truth, weights, weight_type
+    )
     slope, shift = fitted.slope / spread, float(fitted.shifts[1] - fitted.shifts[0])
     # Equal slopes make the map a straight line.
     return BetaCorrection(slope, slope, shift - slope * centre)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from .._choice.goal import optional_share
+from .._evidence.checks import blames_folds
 from .._evidence.rows import Columns, Evidence
 from .._evidence.target import (
     Classes,
@@ -70,6 +71,8 @@ class CostClassifier(
         probabilities, the budget and `score` are then those at that base rate.
     cv, train_weight, n_jobs, random_state, verbose
         As in `ThresholdClassifier`.
+    weight_type : {"auto", "frequency", "sampling"}, default="auto"
+        As in `ThresholdClassifier`.
 
     Attributes
     ----------
@@ -105,7 +108,7 @@ class CostClassifier(
     True
     """
 
-    _SETTINGS = (*OUTCOMES, "at_most", "prevalence")
+    _SETTINGS = (*OUTCOMES, "at_most", "prevalence", "weight_type")
 
     saving_threshold_ = PartOfRule()
 
@@ -125,6 +128,7 @@ class CostClassifier(
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
+        weight_type: str = "auto",
     ) -> None:
         self.estimator = estimator
         self.fp = fp
@@ -139,6 +143,7 @@ class CostClassifier(
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.weight_type = weight_type
 
     def _read_target(self, y: ArrayLike) -> tuple[Target, ndarray]:
         return read_two_classes(y)
@@ -174,7 +179,7 @@ class CostClassifier(
     def _choose(self, evidence: Evidence, goal: ActionGoal) -> ActionTuning:
         totals = self._training_totals(evidence)
         tuning = choose_actions(evidence, goal, self._calibrate(evidence), totals)
-        if len(evidence):
+        if len(evidence) and not blames_folds(evidence):
             _warn_if_undiscerning(tuning.rule, goal, evidence)
         return tuning
 

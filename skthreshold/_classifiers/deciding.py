@@ -11,6 +11,8 @@ import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
+from .._counts.weights import WEIGHT_TYPES
+from .._evidence.checks import check_folds, check_weights
 from .._evidence.compact import AnyEvidence, CompactEvidence
 from .._evidence.rows import Columns, Evidence, HeldOut
 from .._evidence.target import Target
@@ -19,7 +21,7 @@ from .._models.readers import Params
 from .._reports.table import Tabular
 from .._rules.base import GoalType, RuleType, Tuning
 from .._typing import Features, Json
-from .._validation import as_weights, listing, suggest
+from .._validation import as_weights, check_choice, listing, suggest
 from .._validation.messages import noting
 from .atomic import atomic
 from .wrapper import Wrapper
@@ -59,6 +61,8 @@ class DecidingClassifier(Wrapper, Generic[RuleType, GoalType, ReportType]):
 
     # The parameters that `retune` can change, since they need no training.
     _SETTINGS: ClassVar[tuple[str, ...]]
+
+    weight_type: str = "auto"
 
     _chosen: Tuning[RuleType, GoalType]
     # The weight of each class in `fit`, held out or not.
@@ -151,16 +155,20 @@ class DecidingClassifier(Wrapper, Generic[RuleType, GoalType, ReportType]):
         -------
         self
         """
+        check_choice(self.weight_type, "weight_type", WEIGHT_TYPES)
         with noting() as notes:
             coded = self._read_target(y)
             data = read_data(X, y, coded, sample_weight, groups, signed=True)
-            data = replace(data, columns=self._read_columns(data))
+            columns = self._read_columns(data)
+            data = replace(data, columns=columns, weight_type=self.weight_type)
             self._totals, self._was_given_groups = data.totals(), groups is not None
             goal, target = self._settle(data)
             self._check_weights(goal, data.weights, len(data))
             target.require_all(self._totals)
             evidence = self._train(replace(data, target=target), goal, params)
-            self._review(evidence)
+            counted = data.counted_rows
+            check_folds(evidence, len(data if counted is None else counted))
+            self._review(replace(evidence, notes=tuple(notes)))
         self._tune(self._choose, replace(evidence, notes=tuple(notes)), goal)
         return self
 
@@ -203,6 +211,7 @@ class DecidingClassifier(Wrapper, Generic[RuleType, GoalType, ReportType]):
     ) -> Self:
         self._check_fitted()
         self._apply(settings)
+        check_choice(self.weight_type, "weight_type", WEIGHT_TYPES)
         rows: Data | AnyEvidence
         if has_fresh_rows(X, y, sample_weight, groups):
             rows = self._read_known(X, y, sample_weight, groups)
@@ -258,7 +267,9 @@ class DecidingClassifier(Wrapper, Generic[RuleType, GoalType, ReportType]):
         evidence: AnyEvidence,
         goal: GoalType,
     ) -> None:
+        evidence = evidence.read_as(self.weight_type)
         with noting() as notes:
+            check_weights(evidence)
             tuning = choose(evidence, goal)
         self._adopt(replace(tuning, notes=tuple(notes)))
 

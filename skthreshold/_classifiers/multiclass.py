@@ -13,6 +13,7 @@ from .._calibration.fitting import corrected
 from .._choice.score_warnings import (
     warn_if_columns_uninformative,
 )
+from .._evidence.checks import blames_folds
 from .._evidence.compact import AnyEvidence
 from .._evidence.output import Output
 from .._evidence.rows import Evidence
@@ -80,6 +81,8 @@ class MulticlassThresholdClassifier(
         probabilities are made real, and the cheapest class is predicted.
     cv, train_weight, n_jobs, random_state, verbose
         As in `ThresholdClassifier`.
+    weight_type : {"auto", "frequency", "sampling"}, default="auto"
+        As in `ThresholdClassifier`.
 
     Attributes
     ----------
@@ -108,7 +111,7 @@ class MulticlassThresholdClassifier(
     [0, 1, 2]
     """
 
-    _SETTINGS = ("metric", "cost_matrix")
+    _SETTINGS = ("metric", "cost_matrix", "weight_type")
 
     class_weights_ = PartOfRule()
     cost_matrix_ = PartOfRule()
@@ -124,6 +127,7 @@ class MulticlassThresholdClassifier(
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
+        weight_type: str = "auto",
     ) -> None:
         self.estimator = estimator
         self.metric = metric
@@ -133,6 +137,7 @@ class MulticlassThresholdClassifier(
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.weight_type = weight_type
 
     def _read_target(self, y: ArrayLike) -> tuple[Target, ndarray]:
         return read_classes_for(self.estimator, y)
@@ -168,7 +173,8 @@ class MulticlassThresholdClassifier(
         if evidence.output.scale == "marker":
             plain = corrected(plain, evidence)
         logs = as_columns(plain.logs(evidence.scores))
-        warn_if_columns_uninformative(evidence.truth, logs, evidence.weights)
+        if not blames_folds(evidence):
+            warn_if_columns_uninformative(evidence.truth, logs, evidence.weights)
         # A class that only a frozen model knows is weighed like the rarest one seen.
         totals = totals.clip(totals[totals > 0].min())
         return choose_class_weights(evidence, goal, plain, totals)

@@ -14,6 +14,7 @@ from .._choice.score_warnings import (
     warn_if_columns_uninformative,
 )
 from .._counts.sample import count_by_label, rising
+from .._evidence.checks import blames_folds
 from .._evidence.compact import AnyEvidence, warn_if_weights_are_missed
 from .._evidence.rows import Evidence
 from .._evidence.target import (
@@ -76,6 +77,8 @@ class MultilabelThresholdClassifier(
         Whether the model is trained with ``sample_weight``.
     cv, refit, response_method, n_jobs, random_state, verbose
         As in `ThresholdClassifier`. Folds are stratified by each row's rarest label.
+    weight_type : {"auto", "frequency", "sampling"}, default="auto"
+        As in `ThresholdClassifier`.
 
     Attributes
     ----------
@@ -106,7 +109,7 @@ class MultilabelThresholdClassifier(
     (300, 4)
     """
 
-    _SETTINGS = ("metric", "average", "method")
+    _SETTINGS = ("metric", "average", "method", "weight_type")
 
     best_thresholds_ = PartOfRule()
 
@@ -124,6 +127,7 @@ class MultilabelThresholdClassifier(
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
+        weight_type: str = "auto",
     ) -> None:
         self.estimator = estimator
         self.metric = metric
@@ -136,6 +140,7 @@ class MultilabelThresholdClassifier(
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.weight_type = weight_type
 
     def _read_target(self, y: ArrayLike) -> tuple[Target, ndarray]:
         return read_labels(y)
@@ -180,7 +185,8 @@ class MultilabelThresholdClassifier(
                 "labels; collect more rows of them, or drop them."
             )
         scores = rising(evidence.scores, evidence.output.direction)
-        warn_if_columns_uninformative(evidence.truth, scores, evidence.weights)
+        if not blames_folds(evidence):
+            warn_if_columns_uninformative(evidence.truth, scores, evidence.weights)
 
     def _choose(self, evidence: Evidence, goal: LabelGoal) -> LabelTuning:
         tuning = choose_label_cuts(evidence, goal)

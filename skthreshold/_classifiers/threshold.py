@@ -14,6 +14,7 @@ from .._choice.score_warnings import (
     warn_if_uninformative,
 )
 from .._counts.sample import count_outcomes
+from .._evidence.checks import blames_folds, check_cut
 from .._evidence.compact import AnyEvidence, warn_if_weights_are_missed
 from .._evidence.rows import Evidence
 from .._evidence.target import (
@@ -86,6 +87,10 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
         Seeds the split when `cv` is a fraction.
     verbose : int, default=0
         If not 0, show progress over the fits: a bar where tqdm is installed.
+    weight_type : {"auto", "frequency", "sampling"}, default="auto"
+        Whether a weight counts repeated rows, or says how many rows of the population
+        one observed row stands for. It matters to intervals and to smoothing.
+        ``"auto"`` takes whole numbers for repeats, and warns where that guess matters.
 
     Attributes
     ----------
@@ -117,7 +122,15 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
     True
     """
 
-    _SETTINGS = ("metric", "method", "at_least", "at_most", "confidence", "prevalence")
+    _SETTINGS = (
+        "metric",
+        "method",
+        "at_least",
+        "at_most",
+        "confidence",
+        "prevalence",
+        "weight_type",
+    )
 
     best_threshold_ = PartOfRule()
 
@@ -139,6 +152,7 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
+        weight_type: str = "auto",
     ) -> None:
         self.estimator = estimator
         self.metric = metric
@@ -155,12 +169,14 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.weight_type = weight_type
 
     def _read_target(self, y: ArrayLike) -> tuple[Target, ndarray]:
         return read_two_classes(y)
 
     def _settle(self, rows: Data | AnyEvidence) -> tuple[Goal, Target]:
         settings = {name: getattr(self, name) for name in self._SETTINGS}
+        del settings["weight_type"]  # it describes the rows, not the goal
         goal, positive = settle_goal(rows.target.classes, self.pos_label, **settings)
         return goal, Classes(rows.target.classes, positive)
 
@@ -192,8 +208,11 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
                 "fit was given groups, but the rows given to retune have none, so the "
                 "guarantee takes each row as independent. Pass their groups."
             )
+        if blames_folds(evidence):
+            return tuning
         tally, cut = counted.tally, counted.tally.cut_at(rule._rising_threshold)
         warn_if_uninformative(tally)
+        check_cut(tally, tuning.goal, cut)
         has_margins = model_has("decision_function")(self)
         if self.response_method_ == "precomputed" or has_margins:
             warn_if_saturated(tally, cut, has_margins=has_margins)
@@ -247,8 +266,8 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
         threshold : float, optional
             A cut of your own, which all attributes and the report then describe.
         **params
-            New values of `metric`, `method`, `at_least`, `at_most`, `confidence` or
-            `prevalence`. One that is omitted stays, and None clears it.
+            New values of `metric`, `method`, `at_least`, `at_most`, `confidence`,
+            `prevalence` or `weight_type`. One that is omitted stays; None clears it.
 
         Returns
         -------

@@ -156,6 +156,7 @@ class Rows:
     """Arrays in memory or mapped from disk. Several threads read them if that pays."""
 
     is_lazy = False
+    weight_type = "auto"
 
     def __init__(self, labels: Any, scores: Any, weights: Any) -> None:
         self.arrays = [labels, scores] + [weights] * (weights is not None)
@@ -164,7 +165,9 @@ class Rows:
     @classmethod
     def of(cls, sample: Sample) -> "Rows":
         """Read a sample that is checked already."""
-        return cls(sample.positive, sample.scores, sample.weights)
+        rows = cls(sample.positive, sample.scores, sample.weights)
+        rows.weight_type = sample.weight_type
+        return rows
 
     def _blocks(self, count: int) -> Iterator[list[Any]]:
         length = len(self.arrays[0])

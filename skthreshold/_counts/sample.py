@@ -19,6 +19,7 @@ class Sample:
     scores: ndarray
     weights: ndarray | None = None
     groups: ndarray | None = None
+    weight_type: str = "auto"
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -30,6 +31,7 @@ class Sample:
             self.scores.take(rows),
             None if self.weights is None else self.weights.take(rows),
             None if self.groups is None else self.groups.take(rows),
+            self.weight_type,
         )
 
     def counts_at(self, threshold: float) -> tuple[float, float, float, float]:

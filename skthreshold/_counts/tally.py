@@ -9,7 +9,7 @@ from numpy import ndarray
 from .._storage import stored
 from .._validation import require_both_classes
 from .sample import Sample
-from .weights import summarise_weights
+from .weights import WeightSummary, summarise_weights
 
 Counts = tuple[ndarray, ndarray, ndarray, ndarray]
 
@@ -23,6 +23,7 @@ class Tally:
     than `high` and `low`, the extreme scores in each bin. `units` are the weights that
     one independent positive and one independent negative row stand for.
     `row_weights` are the weights that each class's rows share, or 0 if they differ.
+    `guessed_unit` is how many times the guess that they are counts may overstate rows.
     """
 
     high: ndarray
@@ -33,6 +34,17 @@ class Tally:
     row_weights: tuple[float, float] = (1.0, 1.0)
     # False for margins and measurements, which may lie within [0, 1] by chance.
     may_hold_probabilities: bool = True
+    guessed_unit: float = 1.0
+
+    def weighted_by(self, weights: WeightSummary, weight_type: str) -> "Tally":
+        """Return the tally with what its rows' weights are worth."""
+        read = weights.read_as(weight_type)
+        return replace(
+            self,
+            units=read.units(),
+            row_weights=read.row_weights(),
+            guessed_unit=read.guessed_unit(),
+        )
 
     @property
     def first_cut(self) -> int:
@@ -195,4 +207,4 @@ def tally_sorted(sample: Sample) -> Tally:
     if sample.weights is None:
         return Tally(distinct, distinct, tp, fp)
     summary = summarise_weights(sample.weights, sample.positive)
-    return Tally(distinct, distinct, tp, fp, summary.units(), summary.row_weights())
+    return Tally(distinct, distinct, tp, fp).weighted_by(summary, sample.weight_type)

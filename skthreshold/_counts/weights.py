@@ -1,9 +1,11 @@
 """How many rows a set of weights is worth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy import ndarray
+
+WEIGHT_TYPES = ("auto", "frequency", "sampling")
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +17,7 @@ class WeightSummary:
     lightest: ndarray
     heaviest: ndarray
     are_whole: bool
+    weight_type: str = "auto"
 
     def __add__(self, other: "WeightSummary") -> "WeightSummary":
         return WeightSummary(
@@ -23,15 +26,28 @@ class WeightSummary:
             np.minimum(self.lightest, other.lightest),
             np.maximum(self.heaviest, other.heaviest),
             self.are_whole and other.are_whole,
+            self.weight_type,
         )
+
+    def read_as(self, weight_type: str) -> "WeightSummary":
+        """Return the summary under one of the `WEIGHT_TYPES`."""
+        return replace(self, weight_type=weight_type)
+
+    def guessed_unit(self) -> float:
+        """Return how many times a guess that weights are counts may overstate rows."""
+        is_guess = self.weight_type == "auto" and self.are_whole
+        return max(self.read_as("sampling").units()) if is_guess else 1.0
 
     def units(self) -> tuple[float, float]:
         """Return the weight of one independent row of each class.
 
-        Whole-number weights are repeated rows. Others count by Kish's effective sample
-        size, (Σw)² / Σw².
+        Frequency weights are repeated rows. Sampling weights count by Kish's effective
+        sample size, (Σw)² / Σw².
         """
-        if self.are_whole or not (self.totals > 0).all():
+        if (
+            _are_repeats(self.are_whole, self.weight_type)
+            or not (self.totals > 0).all()
+        ):
             return 1.0, 1.0
         positive, negative = (self.norms * (self.norms / self.totals)).tolist()
         return positive, negative
@@ -44,11 +60,21 @@ class WeightSummary:
         return float(positive), float(negative)
 
 
-def are_counts(weights: ndarray) -> bool:
-    """Whether weights are whole numbers, which are read as repeated rows."""
+def _are_repeats(are_whole: bool, weight_type: str) -> bool:
+    return are_whole if weight_type == "auto" else weight_type == "frequency"
+
+
+def kish_unit(weights: ndarray) -> float:
+    """Return the weight of one independent row among some, not all of weight zero."""
+    sizes = np.abs(weights)
+    return float((sizes / sizes.sum()) @ sizes)
+
+
+def are_counts(weights: ndarray, weight_type: str = "auto") -> bool:
+    """Whether weights are read as repeated rows; under "auto", whole numbers are."""
     is_whole = all((part == np.round(part)).all() for part in (weights[:8], weights))
     # From 2⁵³ on every float is whole, which no longer says that it is a count.
-    return bool(is_whole and weights.max(initial=0) < 2**53)
+    return _are_repeats(bool(is_whole and weights.max(initial=0) < 2**53), weight_type)
 
 
 def summarise_weights(weights: ndarray, positive: ndarray) -> WeightSummary:

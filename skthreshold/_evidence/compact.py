@@ -39,6 +39,7 @@ class CompactEvidence:
     by_label: tuple[Counted, ...] = ()
     of_all_labels: Counted | None = None
     outcomes: Outcomes | None = None
+    weight_type: str = "auto"
 
     @classmethod
     def of(
@@ -50,7 +51,8 @@ class CompactEvidence:
     ) -> Self:
         """Keep some counts of the evidence, and what is known about it."""
         known = evidence.output, evidence.target, evidence.is_final_model
-        return cls(*known, evidence.notes, by_label, of_all_labels, outcomes)
+        counts = by_label, of_all_labels, outcomes
+        return cls(*known, evidence.notes, *counts, evidence.weight_type)
 
     def counted(self, label: int = 0) -> Counted:
         """Return the counts of the binary problem, or of one label."""
@@ -65,6 +67,12 @@ class CompactEvidence:
         """Return one label's counts at the stored cut nearest above a threshold."""
         tally = self.by_label[label].tally
         return tuple(map(float, tally.counts(tally.cut_at(threshold))))
+
+    def read_as(self, weight_type: str) -> Self:
+        """Return the counts, if their weights were read in this way."""
+        if weight_type != self.weight_type:
+            self.require_rows("Changing weight_type")
+        return self
 
     def require_rows(self, purpose: str) -> NoReturn:
         """Raise, for a purpose that counts do not serve."""

@@ -107,6 +107,8 @@ def count_decisions(
     groups: ndarray | None,
     paid: ndarray | None = None,
     usual_costs: ndarray | None = None,
+    *,
+    weight_type: str = "auto",
 ) -> Outcomes:
     """Count numbered decisions; each `paid` a cost, or `usual_costs` in empty cells."""
     codes = truth.astype(np.intp) * shape[1] + decided
@@ -118,7 +120,7 @@ def count_decisions(
     listed, cells = listed[occurs], (occurs.cumsum() - 1)[cells]
     true, chosen = np.divmod(listed, shape[1])
     mass = np.ones(len(truth)) if weights is None else weights
-    sizes = np.ones(len(truth)) if are_counts(mass) else mass
+    sizes = np.ones(len(truth)) if are_counts(mass, weight_type) else mass
 
     def means(values: ndarray, otherwise: ndarray) -> ndarray:
         sums = np.bincount(cells, mass * values, len(listed))

@@ -109,6 +109,7 @@ class Evidence:
     is_final_model: bool = True
     unlearned: ndarray | None = None
     notes: tuple[str, ...] = ()
+    weight_type: str = "auto"
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -132,7 +133,7 @@ class Evidence:
         else:
             positive, scores = self.truth[:, label], self.scores[:, label]
         scores = rising(scores, self.output.direction)
-        return Sample(positive, scores, self.weights, self.groups)
+        return Sample(positive, scores, self.weights, self.groups, self.weight_type)
 
     def pooled_sample(self) -> Sample:
         """Return every cell of a label matrix as a row; those of a row form a group."""
@@ -143,6 +144,7 @@ class Evidence:
             rising(self.scores.T.ravel(), self.output.direction),
             None if self.weights is None else np.tile(self.weights, labels),
             np.tile(groups, labels),
+            self.weight_type,
         )
 
     def count(self, sample: Sample) -> Counted:
@@ -165,6 +167,11 @@ class Evidence:
     def counts_at(self, label: int, threshold: float) -> tuple[float, ...]:
         """Return one label's tp, fp, fn and tn at a threshold on rising scores."""
         return self.sample(label).counts_at(threshold)
+
+    def read_as(self, weight_type: str) -> Self:
+        """Return the same rows, with their weights read in some way."""
+        is_same = weight_type == self.weight_type
+        return self if is_same else replace(self, weight_type=weight_type)
 
     def require_rows(self, purpose: str) -> Self:
         """Return the rows, for a purpose that counts do not serve."""

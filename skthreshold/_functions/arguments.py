@@ -12,6 +12,7 @@ from .._counts.chunks import Rows, StrayLabelsError
 from .._counts.dask import DaskRows, is_dask
 from .._counts.sample import DIRECTIONS, Coding, Sample
 from .._counts.tally import Tally, tally_sorted
+from .._counts.weights import WEIGHT_TYPES
 from .._typing import Label, MetricLike
 from .._validation import (
     as_labels,
@@ -33,17 +34,25 @@ def read_rows(
     pos_label: Label | None,
     metric: MetricLike,
     direction: str = "higher",
+    weight_type: str = "auto",
     **settings: Any,
 ) -> tuple[Sample, Goal, Coding]:
     """Check aligned arguments; the sample's scores rise towards the positives."""
     check_choice(direction, "direction", DIRECTIONS)
+    check_choice(weight_type, "weight_type", WEIGHT_TYPES)
     labels = as_labels(y_true)
     classes = find_classes(labels)
     require_two_classes(classes)
     goal, column = settle_goal(classes, pos_label, metric, **settings)
     weights = goal.check_weights(sample_weight, len(labels))
     coding = Coding(classes, column, direction)
-    sample = Sample(labels == coding.positive_label, coding.scores(y_score), weights)
+    sample = Sample(
+        labels == coding.positive_label,
+        coding.scores(y_score),
+        weights,
+        None,
+        weight_type,
+    )
     return sample, goal, coding
 
 
@@ -83,6 +92,7 @@ def count_arguments(
     pos_label: Label | None,
     metric: MetricLike,
     direction: str = "higher",
+    weight_type: str = "auto",
     **settings: Any,
 ) -> tuple[Tally, Goal]:
     """Check a call's arguments, and count at every cut that its goal may choose."""
@@ -100,11 +110,19 @@ def count_arguments(
             if sample_weight is not None:
                 sample_weight = to_array(sample_weight, "sample_weight")
             rows = Rows(y_true, y_score, sample_weight)
-    if rows and (
-        counted := _count_in_chunks(rows, pos_label, metric, direction, settings)
-    ):
-        return counted
+    if rows:
+        check_choice(weight_type, "weight_type", WEIGHT_TYPES)
+        rows.weight_type = weight_type
+        if counted := _count_in_chunks(rows, pos_label, metric, direction, settings):
+            return counted
     sample, goal, _ = read_rows(
-        y_true, y_score, sample_weight, pos_label, metric, direction, **settings
+        y_true,
+        y_score,
+        sample_weight,
+        pos_label,
+        metric,
+        direction,
+        weight_type,
+        **settings,
     )
     return tally_sorted(sample).checked(), goal

@@ -8,6 +8,7 @@ from .._choice.choose import choose_cut
 from .._choice.score_warnings import warn_if_saturated, warn_if_uninformative
 from .._choice.uncertainty import assess
 from .._counts.tally import tally_sorted
+from .._evidence.checks import check_cut, check_guessed_unit
 from .._reports.results import (
     ThresholdCurve,
     ThresholdInterval,
@@ -38,6 +39,7 @@ def find_threshold(
     confidence: float | None = None,
     prevalence: float | None = None,
     direction: str = "higher",
+    weight_type: str = "auto",
 ) -> ThresholdResult:
     """Find the cut ``y_score >= threshold`` that is best for a metric.
 
@@ -79,6 +81,10 @@ def find_threshold(
     direction : {"higher", "lower"}, default="higher"
         Whether high or low scores mark the positives. With ``"lower"`` the rule is
         ``y_score <= threshold``, in the scores' own units.
+    weight_type : {"auto", "frequency", "sampling"}, default="auto"
+        Whether a weight counts repeated rows, or says how many rows of the population
+        one observed row stands for. It matters to intervals and to smoothing.
+        ``"auto"`` takes whole numbers for repeats, and warns where that guess matters.
 
     Returns
     -------
@@ -99,6 +105,7 @@ def find_threshold(
         pos_label,
         metric,
         direction,
+        weight_type,
         method=method,
         at_least=at_least,
         at_most=at_most,
@@ -108,6 +115,9 @@ def find_threshold(
     cut = choose_cut(tally, goal)
     warn_if_uninformative(tally)
     warn_if_saturated(tally, cut)
+    check_cut(tally, goal, cut)
+    if method == "smooth":
+        check_guessed_unit(tally.guessed_unit)
     return result_at(tally, goal, cut, direction)
 
 
@@ -167,6 +177,7 @@ def threshold_interval(
     confidence: float | None = None,
     prevalence: float | None = None,
     direction: str = "higher",
+    weight_type: str = "auto",
 ) -> ThresholdInterval:
     """Give intervals for the best threshold, and for the chosen cut's future metric.
 
@@ -182,7 +193,7 @@ def threshold_interval(
         Marks rows that are not independent, which are then resampled together.
     method : {"smooth", "exact"}, default="smooth"
         How the cut whose metric is wanted was chosen.
-    at_least, at_most, confidence, prevalence, direction
+    at_least, at_most, confidence, prevalence, direction, weight_type
         As in `find_threshold`.
 
     Returns
@@ -211,6 +222,7 @@ def threshold_interval(
         pos_label,
         metric,
         direction,
+        weight_type,
         method=method,
         at_least=at_least,
         at_most=at_most,
@@ -220,5 +232,7 @@ def threshold_interval(
     sample = replace(sample, groups=as_groups(groups))
     tally = tally_sorted(sample).checked()
     warn_if_uninformative(tally)
-    spread = assess(tally, goal, choose_cut(tally, goal, sample), sample, level)
+    check_guessed_unit(tally.guessed_unit)
+    check_cut(tally, goal, cut := choose_cut(tally, goal, sample))
+    spread = assess(tally, goal, cut, sample, level)
     return ThresholdInterval(in_direction(spread.threshold, direction), spread.score)

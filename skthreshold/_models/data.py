@@ -36,6 +36,7 @@ class Data:
     weights: ndarray | None = None
     groups: ndarray | None = None
     columns: Columns = Columns()  # noqa: RUF009
+    weight_type: str = "auto"
 
     def __len__(self) -> int:
         return len(self.truth)

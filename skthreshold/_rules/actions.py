@@ -152,6 +152,7 @@ def action_outcomes(rule: ActionRule, rows: Evidence) -> Outcomes:
         rows.groups,
         costs.incurred(rows.truth, decided, rows.columns),
         costs.usual(rows.truth, rows.columns),
+        weight_type=rows.weight_type,
     )
 
 

@@ -94,7 +94,14 @@ ClassTuning = Tuning[ClassWeightRule, ClassMetric]
 def class_outcomes(rule: ClassWeightRule, rows: Evidence) -> Outcomes:
     """Count a rule's decisions on the held-out rows."""
     decided, size = rule._choose(rows.scores, rows.columns), len(rule.weights)
-    return count_decisions(rows.truth, decided, (size, size), rows.weights, rows.groups)
+    return count_decisions(
+        rows.truth,
+        decided,
+        (size, size),
+        rows.weights,
+        rows.groups,
+        weight_type=rows.weight_type,
+    )
 
 
 def choose_class_weights(

@@ -56,7 +56,7 @@ def pays_to_bin(rows: int, method: Any) -> bool:
     )
 
 
-def _as_tally(table: ndarray, first: Histogram) -> Tally:
+def _as_tally(table: ndarray, first: Histogram, weight_type: str) -> Tally:
     descending = table[:, ::-1]
     low, high = descending[:ROWS].astype(first.dtype)
     if first.weights is None:
@@ -64,7 +64,7 @@ def _as_tally(table: ndarray, first: Histogram) -> Tally:
         descending[POSITIVES:].cumsum(axis=1, out=counts[:, 1:])
         return Tally(high, low, counts[0], counts[1])
     tp, fp = running_total(descending[POSITIVES]), running_total(descending[NEGATIVES])
-    return Tally(high, low, tp, fp, first.weights.units(), first.weights.row_weights())
+    return Tally(high, low, tp, fp).weighted_by(first.weights, weight_type)
 
 
 def _merge_settled(
@@ -111,7 +111,9 @@ def _first_pass(rows: Rows, goal: Goal, *, try_floor: bool) -> tuple[Grid, Histo
         grid = grid.floored_at(floor)
         # The exact search needs the rows' effective number for a warning at most.
         first = with_weights_of(pilot, rows.sum(partial(count_above, grid, floor)))
-        if is_hopeless_below(_as_tally(first.occupied(), first), goal):
+        if is_hopeless_below(
+            _as_tally(first.occupied(), first, rows.weight_type), goal
+        ):
             return grid, first
     grid = grid_for(rows.pilot(), size)
     first = rows.sum(partial(count_all, grid, goal.takes_negative_weights))
@@ -133,12 +135,12 @@ def tally_binned(rows: Rows, goal: Goal, default: float | None = None) -> Tally:
     Given a `default` threshold, the counts are to be stored in place of the rows: they
     are then also exact at that threshold, and fine all along the curve.
     """
-    length = len(rows.arrays[0])
+    length, weight_type = len(rows.arrays[0]), rows.weight_type
     grid, first = _first_pass(rows, goal, try_floor=default is None)
     table = first.occupied()
     if not table.size:
         raise all_weights_zero_error(length)
-    tally = _as_tally(table, first).checked()
+    tally = _as_tally(table, first, weight_type).checked()
     is_open: ndarray = np.ones(table.shape[1], dtype=bool)
     waiting = np.inf
     while (is_open := is_open & (table[LOW] < table[HIGH])).any():
@@ -178,5 +180,5 @@ def tally_binned(rows: Rows, goal: Goal, default: float | None = None) -> Tally:
         table[LOW, chosen] = np.nan  # sorts last, where the replaced bins are cut off
         order = table[LOW].argsort(kind="stable")[: -len(chosen)]
         table, is_open = table.take(order, axis=1), is_open[order]
-        tally = _as_tally(table, first)
+        tally = _as_tally(table, first, weight_type)
     return tally

@@ -77,7 +77,7 @@ def formula_stands_alone(
     """Return whether no correction is learned; raise if the formula cannot do alone."""
     check_choice(method, "method", ("auto", "analytic", "fitted"))
     classes = len(rows.target.classes)
-    is_scarce = too_few_to_correct(rows.truth, rows.weights, classes)
+    is_scarce = too_few_to_correct(rows.truth, rows.weights, classes, rows.weight_type)
     if method == "fitted" or (method == "auto" and not is_scarce):
         return False
     reason = _why_no_formula(estimator, loss, classes)
