@@ -78,7 +78,9 @@ def test_fractional_weights_count_by_their_effective_size():
         for w in (1, 1e-6, 1000.5, 1e300)
     }
     assert len(cuts) == 1
-    repeated = smooth(y, scores, sample_weight=np.full(300, 10**6))
+    repeated = smooth(
+        y, scores, sample_weight=np.full(300, 10**6), weight_type="frequency"
+    )
     assert repeated.threshold == find_threshold(y, scores, "f1").threshold not in cuts
 
 

@@ -54,7 +54,9 @@ def test_copies_of_a_row_add_nothing_if_they_form_a_group():
     apart = threshold_interval(y, scores)
     assert width(apart.score) == pytest.approx(single / 3, rel=0.15)
     assert width(apart.threshold) < width(grouped.threshold)
-    assert apart == threshold_interval(Y, SCORES, sample_weight=np.full(600, 9))
+    assert apart == threshold_interval(
+        Y, SCORES, sample_weight=np.full(600, 9), weight_type="frequency"
+    )
 
 
 def test_repeated_folds_do_not_narrow_the_report():
