@@ -166,6 +166,8 @@ class Objective(Versioned):
             raise ValueError(
                 "This objective is for two classes, with one margin a row."
             )
+        if margins.shape[1:] > (1,):  # many labels, which XGBoost 3.0 flattens
+            signs = signs.reshape(margins.shape)
         margins = signs * margins.reshape(signs.shape)
         weights = np.where(signs > 0, self.pos_weight, 1.0)
         if sample_weight is not None and np.size(sample_weight):

@@ -327,3 +327,17 @@ def test_an_objective_weighs_all_labels_of_a_row_in_xgboost():
         return tuple(np.column_stack(part) for part in zip(*each, strict=True))
 
     np.testing.assert_allclose(fit(objective=objective), fit(objective=label_by_label))
+
+
+def test_a_picture_follows_the_models_own_classes():
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    from skthreshold.plot import ThresholdCurveDisplay
+
+    plain, backwards = (
+        ThresholdCurveDisplay.from_estimator(model.fit(X, TWO), X, TWO, metric="f1")
+        .ax_.lines[0]
+        .get_xydata()
+        for model in (LogisticRegression(), Backwards(LogisticRegression()))
+    )
+    pyplot.close("all")
+    np.testing.assert_allclose(backwards, plain)
