@@ -12,7 +12,7 @@ from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from .._counts.weights import WEIGHT_TYPES
-from .._evidence.checks import check_folds, check_weights
+from .._evidence.checks import check_weights
 from .._evidence.compact import AnyEvidence, CompactEvidence
 from .._evidence.rows import Columns, Evidence, HeldOut
 from .._evidence.target import Target
@@ -166,9 +166,7 @@ class DecidingClassifier(Wrapper, Generic[RuleType, GoalType, ReportType]):
             self._check_weights(goal, data.weights, len(data))
             target.require_all(self._totals)
             evidence = self._train(replace(data, target=target), goal, params)
-            counted = data.counted_rows
-            check_folds(evidence, len(data if counted is None else counted))
-            self._review(replace(evidence, notes=tuple(notes)))
+            self._review(evidence)
         self._tune(self._choose, replace(evidence, notes=tuple(notes)), goal)
         return self
 

@@ -1,5 +1,7 @@
 """Doubts about the evidence: its folds, its weights, and the rows behind a cut."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy import ndarray
 from scipy.special import chdtrc, gammaincinv
@@ -80,7 +82,7 @@ def _drifts(positive: ndarray, rows: ndarray) -> bool:
     """Whether the base rate changes along the rows, other than by sorted classes."""
     in_order = positive[np.argsort(rows, kind="stable")]
     is_mixed = np.count_nonzero(np.diff(in_order)) > _HANDFUL
-    return is_mixed and _follows_order([in_order])
+    return bool(is_mixed and _follows_order([in_order]))
 
 
 def _is_misled_by_order(evidence: Evidence, folds: ndarray, rows: ndarray) -> bool:
@@ -105,17 +107,19 @@ def _is_misled_by_order(evidence: Evidence, folds: ndarray, rows: ndarray) -> bo
     return _follows_order(runs) or _drifts(positive, rows)
 
 
-def check_folds(evidence: Evidence, counted: int) -> None:
-    """Warn if the folds are stretches of ordered rows, and disagree.
+def check_folds(evidence: Evidence, counted: int) -> Evidence:
+    """Warn and note if the folds are stretches of ordered rows, and disagree.
 
     `counted` rows took part in the fit. Splits by group, and those that do not hold
     each row out once, as in a time series, differ on purpose and are not judged.
     """
     folds, rows = evidence.folds, evidence.rows
     if folds is None or rows is None or evidence.groups is not None:
-        return
-    if len(rows) == counted and _is_misled_by_order(evidence, folds, rows):
-        warn(_ORDERED_ROWS)
+        return evidence
+    if len(rows) != counted or not _is_misled_by_order(evidence, folds, rows):
+        return evidence
+    warn(_ORDERED_ROWS)
+    return replace(evidence, notes=(*evidence.notes, _ORDERED_ROWS))
 
 
 def blames_folds(evidence: AnyEvidence) -> bool:

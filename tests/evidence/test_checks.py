@@ -73,6 +73,11 @@ def test_the_ways_out_of_ordered_rows_are_silent(cv):
     assert not doubts(model.fit, *drifting())
 
 
+def test_real_probabilities_blame_the_folds_too():
+    (message,) = doubts(st.UndistortedClassifier(TREE).fit, *drifting())
+    assert ORDER in message
+
+
 def test_fresh_rows_clear_the_doubt_about_folds():
     X, y = drifting()
     model = st.ThresholdClassifier(TREE)
