@@ -21,8 +21,9 @@ _ORDERED_ROWS = (
     "the model is to predict later rows, pass cv=TimeSeriesSplit()."
 )
 _CHANCE = 0.001
-# The share of the variance that lies between folds; by convention a large effect.
-_LARGE_SHARE = 0.14
+# Of the variance, so much lies between folds that two of them stand over a standard
+# deviation apart. Less is common in rows left in their natural order, and harmless.
+_LARGE_SHARE = 0.25
 _STRETCHES = 4
 _MOST_ROWS_OF_A_STRATUM, _MOST_STRATA = 2000, 20
 

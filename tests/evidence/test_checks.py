@@ -103,8 +103,9 @@ def test_sorted_classes_matter_only_to_unstratified_folds():
 @pytest.mark.parametrize("load", [load_breast_cancer, load_digits])
 def test_a_harmless_natural_order_is_silent(load):
     X, y = load(return_X_y=True)
-    model = make_pipeline(StandardScaler(), LogisticRegression())
-    assert not doubts(st.ThresholdClassifier(model).fit, X, y == 1)
+    scaled = make_pipeline(StandardScaler(), LogisticRegression())
+    for model in (scaled, LogisticRegression(max_iter=50), GaussianNB()):
+        assert not doubts(st.ThresholdClassifier(model).fit, X, y == 1)
 
 
 @pytest.mark.slow
