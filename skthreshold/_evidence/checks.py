@@ -45,10 +45,10 @@ def _share_between(values: ndarray, parts: ndarray) -> tuple[float, int]:
     return between.sum() / (centred @ centred), int(np.count_nonzero(sizes)) - 1
 
 
-def _differs_by_fold(values: ndarray, folds: ndarray) -> bool:
-    """Whether the folds' means differ both by much and beyond chance."""
+def _differs_by_fold(values: ndarray, folds: ndarray, variance: float) -> bool:
+    """Whether the folds' means differ beyond chance, and by much of a variance."""
     share, freedom = _share_between(values, folds)
-    is_large = share - freedom / len(values) > _LARGE_SHARE
+    is_large = (share - freedom / len(values)) * values.var() > _LARGE_SHARE * variance
     return bool(is_large and chdtrc(freedom, (len(values) - 1) * share) < _CHANCE)
 
 
@@ -95,9 +95,12 @@ def _is_misled_by_order(evidence: Evidence, folds: ndarray, rows: ndarray) -> bo
             return False  # the splitter has shuffled
         members.append(own[:: 1 + len(own) // _MOST_ROWS_OF_A_STRATUM])
     positive, scores = _one_problem(evidence)
-    if _differs_by_fold(positive, folds):
+    if _differs_by_fold(positive, folds, positive.var()):
         return True
-    if not any(_differs_by_fold(rankdata(scores[own]), folds[own]) for own in members):
+    # Ranks among all rows, since shifts within a class that stands apart move no cut.
+    ranks = rankdata(scores)
+    variance = ranks.var()
+    if not any(_differs_by_fold(ranks[own], folds[own], variance) for own in members):
         return False
     # Unstable models disagree on shuffled rows too, so the order must show as well.
     runs = [
