@@ -36,12 +36,12 @@ def load(name):
     return dict(np.load(path, allow_pickle=False))
 
 
-def split(name, seed):
-    """Split a set, stratified, with half its rows but at most 2,500 for training."""
+def split(name, seed, most_rows=2500):
+    """Split a set, stratified, with half its rows but at most so many for training."""
     data = load(name)
     X, y = data["X"], data["y"]
     X, X_test, y, y_test = train_test_split(
-        X, y, train_size=min(len(y) // 2, 2500), stratify=y, random_state=seed
+        X, y, train_size=min(len(y) // 2, most_rows), stratify=y, random_state=seed
     )
     fill = np.nanmedian(X, axis=0)
     X, X_test = (np.where(np.isnan(rows), fill, rows) for rows in (X, X_test))
