@@ -29,17 +29,28 @@ SETS = {
 }
 SPLITS = 3
 METRICS = [metrics.FBeta(1), metrics.AM()]
-GUARANTEES = [("recall", 0.3), ("recall", 0.8), ("alert_rate", 0.05), ("alert_rate", 0.3)]
+GUARANTEES = [
+    ("recall", 0.3),
+    ("recall", 0.8),
+    ("alert_rate", 0.05),
+    ("alert_rate", 0.3),
+]
 WAYS = {"default": {}, "align=False": {"align": False}, "refit=False": {"refit": False}}
 
 
 def guarantee(tuned, run, rate, bound):
     """Return whether the test rows break it, and whether a warning said they might."""
     is_floor = rate == "recall"
-    goal = {"at_least": None, "at_most": None, "at_least" if is_floor else "at_most": {rate: bound}}
+    goal = {
+        "at_least": None,
+        "at_most": None,
+        "at_least" if is_floor else "at_most": {rate: bound},
+    }
     try:
         with warnings.catch_warnings(record=True, action="always") as said:
-            tuned.retune(metric="specificity" if is_floor else "recall", confidence=0.95, **goal)
+            tuned.retune(
+                metric="specificity" if is_floor else "recall", confidence=0.95, **goal
+            )
     except InfeasibleError:
         return np.nan, np.nan
     flagged = tuned.predict(run.X_test)[run.y_test == 1 if is_floor else slice(None)]
@@ -86,18 +97,22 @@ def line(name, shortfalls, fates):
     )
 
 
-def compare(names, kinds=KINDS, splits=SPLITS, jobs=2):
-    """Yield a line for each kind of model, and one for all."""
+def measure_all(names, splits=SPLITS, jobs=2):
+    """Return the results of all runs, one kind of model after another."""
     runs = Parallel(jobs)(
         delayed(measure)(name, kind, seed)
-        for kind in kinds
+        for kind in KINDS
         for name in names
         for seed in range(splits)
     )
-    shortfalls, fates = (np.array(part, dtype=float) for part in zip(*runs, strict=True))
-    own = (np.split(part, len(kinds)) for part in (shortfalls, fates))
-    yield from map(line, kinds, *own)
-    yield line(f"all {len(runs)} runs", shortfalls, fates)
+    return [np.array(part, dtype=float) for part in zip(*runs, strict=True)]
+
+
+def compare(names):
+    """Yield a line for each kind of model, and one for all."""
+    results = measure_all(names)
+    yield from map(line, KINDS, *(np.split(part, len(KINDS)) for part in results))
+    yield line(f"all {len(results[0])} runs", *results)
 
 
 if __name__ == "__main__":

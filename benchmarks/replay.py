@@ -37,7 +37,12 @@ def _train(model, name, seed, most_rows, most_test_rows):
     with warnings.catch_warnings(action="ignore"):
         fitted = [clone(model).fit(X[train], y[train]) for train in _training_rows(y)]
         if hasattr(fitted[0], "predict_proba"):
-            return np.array([m.predict_proba(rows)[:, 1] for m in fitted]), True, y, y_test
+            return (
+                np.array([m.predict_proba(rows)[:, 1] for m in fitted]),
+                True,
+                y,
+                y_test,
+            )
         return np.array([m.decision_function(rows) for m in fitted]), False, y, y_test
 
 

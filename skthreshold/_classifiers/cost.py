@@ -69,7 +69,7 @@ class CostClassifier(
     prevalence : float, optional
         The share of `pos_label` in deployment, where it differs from the sample's. The
         probabilities, the budget and `score` are then those at that base rate.
-    cv, train_weight, n_jobs, random_state, verbose
+    cv, train_weight, align, n_jobs, random_state, verbose
         As in `ThresholdClassifier`.
     weight_type : {"auto", "frequency", "sampling"}, default="auto"
         As in `ThresholdClassifier`.
@@ -125,6 +125,7 @@ class CostClassifier(
         prevalence: float | None = None,
         cv: Cv = 5,
         train_weight: str | None = "same",
+        align: str | bool = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -140,6 +141,7 @@ class CostClassifier(
         self.prevalence = prevalence
         self.cv = cv
         self.train_weight = train_weight
+        self.align = align
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

@@ -79,7 +79,7 @@ class MulticlassThresholdClassifier(
         Rows are true classes and columns are predictions, as in ``confusion_matrix``;
         a data frame is aligned by its labels. If given, `metric` plays no part: the
         probabilities are made real, and the cheapest class is predicted.
-    cv, train_weight, n_jobs, random_state, verbose
+    cv, train_weight, align, n_jobs, random_state, verbose
         As in `ThresholdClassifier`.
     weight_type : {"auto", "frequency", "sampling"}, default="auto"
         As in `ThresholdClassifier`.
@@ -124,6 +124,7 @@ class MulticlassThresholdClassifier(
         cost_matrix: ArrayLike | None = None,
         cv: Cv = 5,
         train_weight: str | None = "same",
+        align: str | bool = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -134,6 +135,7 @@ class MulticlassThresholdClassifier(
         self.cost_matrix = cost_matrix
         self.cv = cv
         self.train_weight = train_weight
+        self.align = align
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from .._choice.choose import check_attainable
 from .._choice.goal import Goal, settle_goal
 from .._choice.score_warnings import (
+    warn_if_bounds_unsure,
     warn_if_saturated,
     warn_if_uninformative,
 )
@@ -81,6 +82,9 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
         rescaled to half the total and a mean of 1; or no weights.
     response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
         The model's scores. ``"auto"`` takes the first of the two that it has.
+    align : {"auto", False}, default="auto"
+        Whether the folds' held-out scores are mapped onto the scale of the model that
+        predicts, by matching quantiles on training rows. It costs no further fit.
     n_jobs : int, optional
         How many models joblib trains at once.
     random_state : int or RandomState, optional
@@ -149,6 +153,7 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
         refit: bool = True,
         train_weight: str | None = "same",
         response_method: str = "auto",
+        align: str | bool = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -166,6 +171,7 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
         self.refit = refit
         self.train_weight = train_weight
         self.response_method = response_method
+        self.align = align
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -213,6 +219,7 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
         tally, cut = counted.tally, counted.tally.cut_at(rule._rising_threshold)
         warn_if_uninformative(tally)
         check_cut(tally, tuning.goal, cut)
+        warn_if_bounds_unsure(goal, evidence.blind_spot)
         has_margins = model_has("decision_function")(self)
         if self.response_method_ == "precomputed" or has_margins:
             warn_if_saturated(tally, cut, has_margins=has_margins)

@@ -37,7 +37,7 @@ class UndistortedClassifier(CalibratedWrapper):
     method : {"auto", "analytic", "fitted"}, default="auto"
         ``"analytic"`` applies the formula alone, at the cost of one fit. ``"fitted"``
         corrects it. ``"auto"`` corrects it unless a class has fewer than 10 rows.
-    cv, train_weight, n_jobs, random_state, verbose
+    cv, train_weight, align, n_jobs, random_state, verbose
         As in `ThresholdClassifier`.
 
     Attributes
@@ -71,6 +71,7 @@ class UndistortedClassifier(CalibratedWrapper):
         method: str = "auto",
         cv: Cv = 5,
         train_weight: str | None = "same",
+        align: str | bool = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -81,6 +82,7 @@ class UndistortedClassifier(CalibratedWrapper):
         self.method = method
         self.cv = cv
         self.train_weight = train_weight
+        self.align = align
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

@@ -58,6 +58,7 @@ class Wrapper(
 
     cv: Cv
     refit: bool = True
+    align: str | bool = "auto"
     n_jobs: int | None
     random_state: Seed
     verbose: int
@@ -69,6 +70,7 @@ class Wrapper(
     ) -> Evidence:
         """Keep the model that will predict, and return held-out scores on its scale."""
         check_choice(self.refit, "refit", (True, False))
+        check_choice(self.align, "align", ("auto", True, False))
         estimator, precomputed = self.estimator, as_precomputed(self.estimator)
         trains = not (precomputed or isinstance(estimator, FrozenEstimator))
         if params and not trains:
@@ -103,6 +105,7 @@ class Wrapper(
             checked_cv(self.cv) if holds_out else None,
             fit_params,
             self.refit,
+            bool(self.align),
             self.__sklearn_tags__().input_tags.pairwise,
             self.n_jobs,
             self.random_state,

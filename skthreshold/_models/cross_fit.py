@@ -13,6 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._evidence.output import Output
 from .._evidence.rows import Evidence
 from .._typing import Cv, Features, Model, Seed
+from .alignment import Alignment, Fold, align
 from .data import Data, take_rows
 from .fit_params import FitParams
 from .readers import Reader
@@ -29,6 +30,7 @@ class Training:
     cv: Cv | None
     fit_params: FitParams
     refit: bool = True
+    aligns: bool = True
     pairwise: bool = False
     n_jobs: int | None = None
     random_state: Seed = None
@@ -126,8 +128,9 @@ def _fit_all(
     training: Training,
 ) -> list[_Fit]:
     """Fit a model for each split and, with a refit, a last one on all rows."""
+    keeps_folds = training.aligns or not training.refit
     jobs = [
-        _Job(f"fold {number} of {len(splits)}", train, test, not training.refit)
+        _Job(f"fold {number} of {len(splits)}", train, test, keeps_folds)
         for number, (train, test) in enumerate(splits, start=1)
     ]
     if training.refit:
@@ -156,11 +159,17 @@ def cross_fit(
     model = ScoringModel(members, output_of(members[0].reader))
     if not splits:
         return model, evidence_of(data, np.arange(0), np.empty(0), model.output)
-    scores = [
-        fitted.reader.carried_to(model.reader, own)
-        for fitted, own in fits
-        if own is not None
+    folds = [
+        Fold(fitted, *split, fitted.reader.carried_to(model.reader, scores))
+        for (fitted, scores), split in zip(fits, splits, strict=False)
+        if scores is not None
     ]
+    is_final_model = len(splits) == 1 and not training.refit
+    # Unaligned, nothing is known of how a mean of models differs from its members.
+    alignment = Alignment([fold.scores for fold in folds], float(len(members) > 1))
+    if training.aligns and not is_final_model:
+        alignment = align(folds, model, data)
+    scores = alignment.scores
     rows = np.concatenate([test for _, test in splits])
     evidence = evidence_of(data, rows, np.concatenate(scores), model.output)
     # The copies of a row that several splits hold out are not independent.
@@ -170,6 +179,7 @@ def cross_fit(
         evidence,
         groups=rows if repeats else evidence.groups,
         folds=np.repeat(np.arange(len(splits), dtype=np.int32), list(map(len, scores))),
-        is_final_model=len(splits) == 1 and not training.refit,
+        is_final_model=is_final_model,
+        blind_spot=alignment.blind_spot,
         unlearned=np.logical_or.reduce(lacking),
     ).owned()
