@@ -13,8 +13,8 @@ from .goal import Goal
 _BACKWARDS_AUC = 0.4
 _BACKWARDS_STANDARD_ERRORS = 3
 _ENOUGH_ROWS = 10_000
-# Below this, models rank unseen rows almost as the others rank them.
-_HARMLESS_BLIND_SPOT = 0.02
+# Below this, the models agree on unseen rows almost as well as on the others.
+_HARMLESS_BLIND_SPOT = 0.05
 
 
 def warn_if_uninformative(tally: Tally) -> None:

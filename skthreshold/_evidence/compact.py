@@ -40,6 +40,7 @@ class CompactEvidence:
     of_all_labels: Counted | None = None
     outcomes: Outcomes | None = None
     weight_type: str = "auto"
+    blind_spot: float = 0.0
 
     @classmethod
     def of(
@@ -52,7 +53,9 @@ class CompactEvidence:
         """Keep some counts of the evidence, and what is known about it."""
         known = evidence.output, evidence.target, evidence.is_final_model
         counts = by_label, of_all_labels, outcomes
-        return cls(*known, evidence.notes, *counts, evidence.weight_type)
+        return cls(
+            *known, evidence.notes, *counts, evidence.weight_type, evidence.blind_spot
+        )
 
     def counted(self, label: int = 0) -> Counted:
         """Return the counts of the binary problem, or of one label."""

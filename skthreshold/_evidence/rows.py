@@ -94,7 +94,7 @@ class Evidence:
     `rows` are their positions in X, or None for all in order. `is_final_model` says
     whether the scores come from the very model that predicts. `unlearned` marks the
     classes or labels that some fold's training rows lacked. `notes` are the warnings
-    that these rows drew. `blind_spot`, from 0 to 1, says how unlike these scores those
+    that these rows drew. `blind_spot` says how unlike these scores those
     of a mean of the folds' models may be.
     """
 

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 from scipy.special import expit
-from scipy.stats import rankdata
 
 from .._counts.weights import are_counts
 from .data import Data, take_rows
@@ -40,7 +39,7 @@ class Alignment:
 
     `blind_spot` is for a mean of the folds' models: how much further a model is from
     the others on rows that it has not seen than on rows that all were trained on, as
-    one minus a rank correlation. The mean has seen every row, so that cannot be mapped.
+    a share of the scores' variance. The mean has seen every row, so no map mends that.
     """
 
     scores: list[ndarray]
@@ -133,12 +132,11 @@ def _carry_columns(
     return np.divide(mapped, totals, out=scores.copy(), where=totals > 0)
 
 
-def _rank_distance(first: ndarray, second: ndarray, weights: ndarray) -> float:
-    """Return one minus the rank correlation of two sets of scores."""
-    ranks = [rankdata(_as_matrix(each), axis=0) / len(each) for each in (first, second)]
-    return 6 * float(
-        np.average(np.square(ranks[0] - ranks[1]).mean(1), weights=weights)
-    )
+def _distance(first: ndarray, second: ndarray, weights: ndarray) -> float:
+    """Return the mean squared difference of finite scores, summed over columns."""
+    with np.errstate(invalid="ignore"):
+        gaps = np.nan_to_num(_as_matrix(first - second), posinf=0, neginf=0)
+    return float(np.average(np.square(gaps).sum(axis=1), weights=weights))
 
 
 def _blind_spot(
@@ -152,11 +150,12 @@ def _blind_spot(
     for fold, (places, scores) in zip(folds, seen, strict=True):
         _, unseen, own = np.intersect1d(anchors, fold.test, return_indices=True)
         if len(unseen) > 1:
-            outside = _rank_distance(fold.scores[own], final[unseen], weights[unseen])
-            inside = _rank_distance(scores, final[places], weights[places])
+            outside = _distance(fold.scores[own], final[unseen], weights[unseen])
+            inside = _distance(scores, final[places], weights[places])
             # On its own rows a model is part of the mean, which halves the distance.
             excess.append(outside - 2 * inside)
-    return float(np.mean(excess)) if excess else 0.0
+    variance = _distance(final, np.median(final, axis=0), weights)
+    return float(np.mean(excess)) / variance if excess and variance else 0.0
 
 
 def align(folds: list[Fold], model: ScoringModel, data: Data) -> Alignment:
