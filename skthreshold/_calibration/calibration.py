@@ -136,11 +136,26 @@ class Calibration:
         )
 
 
-def class_factors(prevalence: float, positive: int, totals: ndarray) -> ndarray:
-    """Return what brings the totals of two classes to a base rate, in their order."""
-    own, other = totals[positive], totals[1 - positive]
-    require_both_classes(own, other, "the rows to bring to prevalence")
-    return np.array(base_rate_factors(prevalence, other, own))[:: 1 if positive else -1]
+def class_factors(
+    prevalence: float | ndarray, positive: int, totals: ndarray
+) -> ndarray:
+    """Return what brings the classes' totals to a base rate, keeping their sum.
+
+    `prevalence` is a share for each class, or that of number `positive` among two.
+    """
+    if len(totals) == 2:
+        own, other = totals[positive], totals[1 - positive]
+        require_both_classes(own, other, "the rows to bring to prevalence")
+    elif not totals.all():
+        raise ValueError(
+            "prevalence needs held-out rows of every class, to know the shares that "
+            f"it replaces, but {(totals == 0).sum()} of the {len(totals)} classes have "
+            "none. Add rows of them, or choose a cv that holds some out."
+        )
+    if np.ndim(prevalence):
+        return prevalence * totals.sum() / totals
+    factors = base_rate_factors(float(prevalence), other, own)
+    return np.array(factors)[:: 1 if positive else -1]
 
 
 def _require_probabilities(scores: ndarray) -> None:

@@ -12,6 +12,7 @@ from .._typing import Json
 from .._validation.json_data import JsonFields
 from ..losses import Focal, Logistic, Loss
 from ..losses._names import LOSSES
+from .focal import focal_margins, undo_focal
 
 
 @stored("formula")
@@ -20,11 +21,13 @@ class Formula:
     """The loss that a model was trained on, or None if unknown, and class weights.
 
     Its "logs" are the log odds of the second of two classes, or a column of log
-    probabilities for each of more.
+    probabilities for each of more. Of the losses of more classes, only focal loss on
+    their softmax is undone; its exponent is `softmax_gamma`.
     """
 
     loss: Loss | None
     class_weights: ndarray
+    softmax_gamma: float = 0.0
 
     @property
     def _link(self) -> Loss:
@@ -43,13 +46,16 @@ class Formula:
     def start(self, margins: ndarray) -> ndarray:
         """Return strictly increasing logs for a fitted correction to start from."""
         if margins.ndim == 2:
+            if self.softmax_gamma:
+                margins = undo_focal(margins, self.softmax_gamma)
             return log_softmax(margins - np.log(self.class_weights), axis=1)
         return self._link._starting_log_odds(margins) - self._log_ratio
 
     def margins_at(self, logs: ndarray) -> ndarray:
         """Return margins for which `start` gives these logs."""
         if logs.ndim == 2:
-            return logs + np.log(self.class_weights)
+            weighted, gamma = logs + np.log(self.class_weights), self.softmax_gamma
+            return focal_margins(weighted, gamma) if gamma else weighted
         return self._link._starting_margin(logs + self._log_ratio)
 
     def is_like(self, other: Self) -> bool:
@@ -59,6 +65,7 @@ class Formula:
 
     def to_json(self) -> Json:
         """Return the loss's name, its settings and the weights."""
+        assert not self.softmax_gamma  # no estimator that has a rule takes a loss
         if self._link.name not in LOSSES:
             raise ValueError(
                 "The model's loss is a function of your own, which JSON cannot hold. "

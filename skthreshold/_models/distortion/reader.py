@@ -31,10 +31,11 @@ class DistortionReader(ClassReader):
     loss: Loss | None
     class_weights: ndarray | None
     mean_weights: ndarray
+    softmax_gamma: float = 0.0
 
     def calibration(self) -> Calibration:
         assert self.class_weights is not None
-        formula = Formula(self.loss, self.class_weights)
+        formula = Formula(self.loss, self.class_weights, self.softmax_gamma)
         return replace(super().calibration(), formula=formula)
 
     def train(

@@ -8,7 +8,7 @@ from ..._calibration.fitting import too_few_to_correct
 from ..._evidence.rows import Evidence
 from ..._typing import Model
 from ..._validation import check_choice, check_number, is_auto
-from ...losses import Logistic, Loss
+from ...losses import Focal, Logistic, Loss
 from ...losses._names import as_loss
 from ..data import Data
 from ..precomputed import as_precomputed
@@ -34,10 +34,13 @@ def distortion_reader(
 ) -> DistortionReader:
     """Check what the user says of the distortion; the rest is read off the model."""
     classes, named = data.target.classes, None if is_auto(loss) else as_loss(loss)
-    if len(classes) > 2 and named not in (None, Logistic()):
+    gamma = 0.0
+    if len(classes) > 2 and isinstance(named, Focal):
+        gamma = named.gamma
+    elif len(classes) > 2 and named not in (None, Logistic()):
         raise ValueError(
             f"The {loss} loss is for two classes. With {len(classes)}, only "
-            'class weights are undone: use loss="auto".'
+            'class weights and focal loss are undone: use loss="auto".'
         )
     counts = data.target.totals(
         data.truth, None if data.weights is None else data.weights != 0
@@ -45,7 +48,7 @@ def distortion_reader(
     factors = _factors(pos_weight, len(classes))
     # A frozen model may know a class that these rows lack.
     means = np.divide(data.totals(), counts, np.ones(len(classes)), where=counts > 0)
-    return DistortionReader(Response("auto"), classes, named, factors, means)
+    return DistortionReader(Response("auto"), classes, named, factors, means, gamma)
 
 
 def _why_no_formula(estimator: Model, loss: Loss | None, classes: int) -> str | None:

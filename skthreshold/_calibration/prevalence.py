@@ -1,0 +1,50 @@
+"""Reading the base rates of deployment, and other numbers for each class or label."""
+
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from .._validation import check_share, listing
+
+_ROUNDING = 0.015  # shares that were rounded to whole per cents may miss 1 by this
+
+
+def one_for_each(setting: Any, name: str, keys: ndarray, kind: str) -> list[Any]:
+    """Return the entries of a sequence, or those of a dict or Series by their keys."""
+    wanted = keys.tolist()
+    if hasattr(setting, "keys"):
+        given = dict(setting)
+        if given.keys() != set(wanted):
+            raise ValueError(
+                f"{name} has the keys {listing(list(given))}, but needs one for each "
+                f"of the {kind} {listing(wanted)}."
+            )
+        return [given[key] for key in wanted]
+    entries = np.asarray(setting, dtype=object)
+    if entries.shape != (len(wanted),):
+        raise ValueError(
+            f"{name} needs a number for each of the {len(wanted)} {kind}, as a dict "
+            f"or in the order {listing(wanted)}; got {setting!r}."
+        )
+    return entries.tolist()
+
+
+def is_one_number(setting: object) -> bool:
+    """Whether a setting is neither a sequence nor a dict."""
+    return not hasattr(setting, "keys") and np.asarray(setting, dtype=object).ndim == 0
+
+
+def class_shares(prevalence: Any, classes: ndarray, positive: int = 1) -> ndarray:
+    """Return each class's share. One number is that of number `positive` among two."""
+    if len(classes) == 2 and is_one_number(prevalence):
+        share = check_share(prevalence, "prevalence")
+        return np.array([1 - share, share])[:: 1 if positive else -1]
+    given = one_for_each(prevalence, "prevalence", classes, "classes")
+    shares = np.array([check_share(share, "prevalence") for share in given])
+    if abs(shares.sum() - 1) > _ROUNDING:
+        raise ValueError(
+            f"The shares in prevalence sum to {shares.sum():.4g}, but each row has "
+            "one class, so they must sum to 1. Divide them by their sum."
+        )
+    return shares / shares.sum()
