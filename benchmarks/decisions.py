@@ -4,21 +4,20 @@ Each binary set is split 8 times, with half its rows, at most 2,500, for trainin
 models give 5-fold out-of-fold scores, on which each rule picks a cut for three metrics.
 The shortfall is the test metric of the refitted model at its best cut, chosen with
 hindsight, minus the test metric that the rule reaches. A cell is a set, a model and a
-metric. Model scores are cached, so a second run takes seconds.
+metric. The binary sets' scores are cached.
 """
 
 import warnings
 
 import numpy as np
-from common import BINARY_SETS, CACHE, load, mean_and_error, split, table
-from joblib import Memory, Parallel, delayed
+from common import BINARY_SETS, load, mean_and_error, table
+from joblib import Parallel, delayed
 from lightgbm import LGBMClassifier
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from replay import Replay, record, value
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import (
-    StratifiedKFold,
     TunedThresholdClassifierCV,
     train_test_split,
 )
@@ -37,45 +36,7 @@ MODELS = {
 }
 SPLITS = 8
 HIGGS = metrics.AMS(signal_total=691.989, background_total=410_999.847)
-cached = Memory(CACHE, verbose=0).cache
-
-
-class Replay(ClassifierMixin, BaseEstimator):
-    """Gives back out-of-fold scores, so that the real tuner runs without training."""
-
-    def fit(self, X, y):
-        self.classes_ = np.array([0, 1])
-        return self
-
-    def predict_proba(self, X):
-        return np.c_[1 - X, X]
-
-
-def value(y, flagged, metric, weights=None):
-    tn, fp, fn, tp = np.bincount(2 * y + flagged, weights, minlength=4)
-    return metric(tp, fp, fn, tn)
-
-
-@cached
-def scores_of(name, model, seed):
-    X, X_test, y, y_test = split(name, seed)
-    held_out, fold_scores = np.empty(len(y)), []
-    for train, test in StratifiedKFold(5).split(X, y):
-        fitted = clone(MODELS[model]).fit(X[train], y[train])
-        held_out[test] = fitted.predict_proba(X[test])[:, 1]
-        fold_scores.append(fitted.predict_proba(X_test)[:, 1])
-    tuners = [
-        TunedThresholdClassifierCV(Replay(), scoring=make_scorer(value, metric=metric))
-        for metric in METRICS
-    ]
-    return {
-        "y": y,
-        "held_out": held_out,
-        "y_test": y_test,
-        "refitted": clone(MODELS[model]).fit(X, y).predict_proba(X_test)[:, 1],
-        "fold_mean": np.mean(fold_scores, axis=0),
-        "tuner": [tuner.fit(held_out[:, None], y).best_threshold_ for tuner in tuners],
-    }
+METHODS = ("exact", "smooth")
 
 
 RULES = [
@@ -91,16 +52,24 @@ RULES = [
 def shortfalls(name, model, seed):
     """Return the shortfall in points for each metric and rule."""
     warnings.simplefilter("ignore")
-    run, rows = scores_of(name, model, seed), []
-    for metric, tuner in zip(METRICS, run["tuner"], strict=True):
-        ours = [
-            find_threshold(run["y"], run["held_out"], metric, method=method).threshold
-            for method in ("exact", "smooth")
+    run, rows = record(MODELS[model], name, seed), []
+    final = run.scores[-1, run.X_test[:, 0]]
+    ours = [
+        ThresholdClassifier(Replay(run), refit=r).fit(run.X, run.y)
+        for r in (True, False)
+    ]
+    for metric in METRICS:
+        tuner = TunedThresholdClassifierCV(
+            Replay(run), scoring=make_scorer(value, metric=metric)
+        )
+        decisions = [final >= 0.5, tuner.fit(run.X, run.y).predict(run.X_test)]
+        decisions += [
+            tuned.retune(metric=metric, method=method).predict(run.X_test)
+            for tuned in ours
+            for method in METHODS
         ]
-        decisions = [run["refitted"] >= cut for cut in (0.5, tuner, *ours)]
-        decisions += [run["fold_mean"] >= cut for cut in ours]
-        best = find_threshold(run["y_test"], run["refitted"], metric).score
-        rows.append([100 * (best - value(run["y_test"], d, metric)) for d in decisions])
+        best = find_threshold(run.y_test, final, metric).score
+        rows.append([100 * (best - value(run.y_test, d, metric)) for d in decisions])
     return rows
 
 
@@ -121,8 +90,7 @@ def summary(results):
         )
 
 
-@cached
-def higgs_scores(seed, stratified):
+def higgs_run(seed, stratified):
     data = load("higgs")
     X, X_test, y, y_test, weights, test_weights = train_test_split(
         *(data["X"], data["y"], data["weight"]),
@@ -130,23 +98,24 @@ def higgs_scores(seed, stratified):
         stratify=data["y"] if stratified else None,
         random_state=seed,
     )
-    balanced = weights * (len(y) / 2 / np.bincount(y, weights))[y]
     model = LGBMClassifier(n_estimators=100, learning_rate=0.05, verbose=-1, n_jobs=1)
-    held_out = np.empty(len(y))
-    for train, test in StratifiedKFold(5).split(X, y):
-        model.fit(X[train], y[train], sample_weight=balanced[train])
-        held_out[test] = model.predict_proba(X[test])[:, 1]
-    refitted = model.fit(X, y, sample_weight=balanced).predict_proba(X_test)[:, 1]
-    return (held_out, y, weights), (refitted, y_test, test_weights)
+    tuned = ThresholdClassifier(model, metric=HIGGS, train_weight="balanced")
+    warnings.simplefilter("ignore")
+    tuned.fit(X, y, weights)
+    return [
+        (
+            tuned.retune(method=method).best_score_,
+            tuned.score(X_test, y_test, test_weights),
+        )
+        for method in METHODS
+    ]
 
 
 def higgs(seeds, stratified):
-    runs = Parallel(2)(delayed(higgs_scores)(seed, stratified) for seed in seeds)
-    for method in ("exact", "smooth"):
-        tuned = ThresholdClassifier("precomputed", metric=HIGGS, method=method)
-        reported, reached = np.transpose(
-            [(tuned.fit(*tune).best_score_, tuned.score(*test)) for tune, test in runs]
-        )
+    runs = Parallel(2)(delayed(higgs_run)(seed, stratified) for seed in seeds)
+    for method, (reported, reached) in zip(
+        METHODS, np.transpose(runs, (1, 2, 0)), strict=True
+    ):
         yield (
             method,
             *(
@@ -157,22 +126,24 @@ def higgs(seeds, stratified):
 
 
 if __name__ == "__main__":
+    runs = Parallel(2)(
+        delayed(shortfalls)(name, model, seed)
+        for name in BINARY_SETS
+        for model in MODELS
+        for seed in range(SPLITS)
+    )
+    results = np.reshape(
+        runs, (len(BINARY_SETS), len(MODELS), SPLITS, len(METRICS), -1)
+    )
     for title, names in {
         "All sets": BINARY_SETS,
         "Sets on which the rule was chosen": CHOSEN_ON,
         "Sets on which it was confirmed": CONFIRMED_ON,
     }.items():
-        results = Parallel(2)(
-            delayed(shortfalls)(name, model, seed)
-            for name in names
-            for model in MODELS
-            for seed in range(SPLITS)
-        )
-        shape = (len(names), len(MODELS), SPLITS, len(METRICS), len(RULES))
         print(f"\n{title}: {', '.join(names)}")
         table(
             ["rule", "shortfall", "ratio", "cells won"],
-            summary(np.reshape(results, shape)),
+            summary(results[np.isin(BINARY_SETS, names)]),
         )
     # The rule was chosen with the unstratified splits in view.
     for seeds, stratified in (

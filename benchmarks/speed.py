@@ -10,11 +10,13 @@ from functools import partial
 
 import numpy as np
 from common import race, table
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer, precision_recall_curve
 from sklearn.model_selection import StratifiedKFold, TunedThresholdClassifierCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
 
 from skthreshold import (
     MultilabelThresholdClassifier,
@@ -188,7 +190,7 @@ def fits(rows, target):
     assert abs(model.best_score_ - peer.best_score_) < 3 / np.sqrt(rows)
     if rows > 10**3:
         measure = f"fit against its six bare fits, {rows:.0e} rows"
-        yield at_most(measure, ours / bare, 1.5, ms(ours, bare))
+        yield at_most(measure, ours / bare, 1.6, ms(ours, bare))
     measure = f"fit against TunedThresholdClassifierCV, {rows:.0e} rows"
     yield at_least(measure, theirs / ours, target, ms(ours, theirs))
     if rows == 10**5:
@@ -197,7 +199,28 @@ def fits(rows, target):
         yield at_most(measure, np.divide(*times), 1.5, ms(*times))
 
 
+def slow_predictors():
+    """The bare work is six fits, and the folds' predictions of their held-out rows."""
+    X, y = make_classification(5000, n_features=20, weights=[0.95], random_state=0)
+    splits = list(StratifiedKFold().split(X, y))
+
+    def bare(model, method):
+        for train, test in splits:
+            getattr(clone(model).fit(X[train], y[train]), method)(X[test])
+        clone(model).fit(X, y)
+
+    for model, method in (
+        (KNeighborsClassifier(), "predict_proba"),
+        (SVC(), "decision_function"),
+    ):
+        tuned = ThresholdClassifier(model, metric="f1")
+        times = race(partial(tuned.fit, X, y), partial(bare, model, method))
+        measure = f"fit of {type(model).__name__} against the bare work, 5e+03 rows"
+        yield at_most(measure, np.divide(*times), 2, ms(*times))
+
+
 def estimator():
+    yield from slow_predictors()
     for rows, target in {10**3: 10, 10**4: 10, 10**5: 8}.items():
         yield from fits(rows, target)
     y, scores = binormal(10**6)

@@ -94,7 +94,7 @@ def _masses(data: Data) -> tuple[ndarray, float]:
     if data.weights is None:
         return np.ones(len(data)), 1.0
     weights = np.abs(data.weights)
-    if are_counts(weights):
+    if are_counts(weights, data.weight_type):
         return weights, 1.0
     # Light rows are often the ones that matter, as signal events do: they count too.
     return weights / weights.mean() + 1, 0.5

@@ -20,8 +20,8 @@ from .._choice.risk_curve import unbounded
 # Blocks are this wide in the log odds of the rank, and hold at least so many rows.
 _BLOCK_WIDTH = 0.35
 _FEWEST_IN_A_BLOCK = 4
-# A value that this share of the rows has is a tie, not a coincidence.
-_TIED_SHARE = 0.003
+# A value that this share and this number of rows have is a tie, not a repeated row.
+_TIED_SHARE, _FEWEST_TIED = 0.003, 5.5
 _ROUNDING = 1e-13
 
 
@@ -67,7 +67,10 @@ def _through_blocks(
         [len(scores), len(scores) + len(own.values)],
     )
     edges = _edges(rows)
-    knots, places = np.unique(own.block_means(own_line, edges), return_inverse=True)
+    means = own.block_means(own_line, edges)
+    # Blocks within one tie share a knot, also where rounding tells its rows apart.
+    is_new = np.append(True, np.diff(means) > 1e3 * _ROUNDING * np.abs(means[1:]))
+    knots, places = means[is_new], is_new.cumsum() - 1
     widths, images = np.diff(edges), other.block_means(other_line, edges)
     images = np.bincount(places, widths * images) / np.bincount(places, widths)
     # Beyond the outermost blocks the map keeps its overall slope.
@@ -109,7 +112,7 @@ def carry(
     own, other = (_Ranked(each, weights) for each in matched)
     mapped = _through_blocks(scores, own, other, rows, are_probabilities)
     mapped = mapped.astype(scores.dtype, copy=False)
-    ties = np.flatnonzero(own.shares >= _TIED_SHARE)
+    ties = np.flatnonzero(own.shares >= max(_TIED_SHARE, _FEWEST_TIED / rows))
     if not ties.size:
         return mapped
     nearest = ties[own.values[ties].searchsorted(scores).clip(max=len(ties) - 1)]

@@ -69,7 +69,7 @@ def test_cuts_come_from_held_out_scores():
     scores = cross_val_predict(model, X, Y, cv=KFold(3), method="predict_proba")
     expected = Multilabel("precomputed").fit(scores, Y).best_thresholds_
     for given in (model, MODELS["binary"]):
-        tuned = Multilabel(given, cv=KFold(3)).fit(X, Y)
+        tuned = Multilabel(given, cv=KFold(3), align=False).fit(X, Y)
         assert tuned.best_thresholds_ == pytest.approx(expected)
         np.testing.assert_allclose(
             tuned.predict_proba(X), clone(model).fit(X, Y).predict_proba(X)

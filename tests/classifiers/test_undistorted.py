@@ -59,6 +59,8 @@ CELLS = np.repeat([0.0, 1.0], 1000)[:, None]
 LABELS = np.r_[np.arange(1000) % 10 < 1, np.arange(1000) % 10 < 4].astype(int)
 BALANCED = {"class_weight": "balanced"}
 HEAVY = LogisticRegression(class_weight={0: 20, 1: 100})
+# The rows of CELLS are in the order of their feature.
+SHUFFLED = KFold(shuffle=True, random_state=0)
 WEIGHTED = {
     "dict": lambda: LogisticRegression(class_weight={0: 0.5, 1: 4}),
     "balanced": lambda: LogisticRegression(**BALANCED),
@@ -98,13 +100,15 @@ WEIGHTED = {
     "placeholder": lambda: GridSearchCV(
         Pipeline([("model", "passthrough")]), {"model": [HEAVY]}, scoring="f1", cv=2
     ),
-    "wrapped focal": lambda: st.ThresholdClassifier(WEIGHTED["xgboost focal"]()),
+    "wrapped focal": lambda: st.ThresholdClassifier(
+        WEIGHTED["xgboost focal"](), cv=SHUFFLED
+    ),
     "xgboost focal": lambda: xgboost(objective=losses.Focal().objective(5)),
     "stacking": lambda: StackingClassifier(
         [("a", BernoulliNB())], HEAVY, cv=KFold(shuffle=True, random_state=0)
     ),
     "tuned": lambda: st.ThresholdClassifier(
-        LogisticRegression(), train_weight="balanced"
+        LogisticRegression(), train_weight="balanced", cv=SHUFFLED
     ),
 }
 TAKE_NO_WEIGHTS = {
@@ -179,7 +183,7 @@ def test_weights_under_an_alias_or_declined_inside_a_wrapper():
             real.fit(CELLS, LABELS, weights, emphasis=2.0 - LABELS)
             assert real.pos_weight_ == pytest.approx(1.5)
         declining = LogisticRegression().set_fit_request(sample_weight=False)
-        real.set_params(estimator=st.ThresholdClassifier(declining))
+        real.set_params(estimator=st.ThresholdClassifier(declining, cv=SHUFFLED))
         assert real.fit(CELLS, LABELS, weights).pos_weight_ == pytest.approx(3)
 
 

@@ -68,7 +68,7 @@ def test_a_cluster_shows_progress(client, capsys):
 def test_the_data_leave_the_client_once(client, container):
     sent = []
 
-    class Counted:
+    class Counted(float):
         def __reduce__(self):
             sent.append(self)
             return float, (0.0,)

@@ -61,7 +61,10 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_model(case):
     make, rows = CASES[case]
-    tuned = ThresholdClassifier(make(), metric="f1", method="exact", cv=3).fit(rows, Y)
+    tuned = ThresholdClassifier(make(), metric="f1", method="exact", cv=3)
+    aligned = tuned.fit(rows, Y).best_score_
+    tuned.set_params(align=False).fit(rows, Y)
+    assert aligned == pytest.approx(tuned.best_score_, abs=0.05)
     method = "decision_function" if case in ("svm", "kernel") else "predict_proba"
     assert tuned.response_method_ == method
     reference = make()

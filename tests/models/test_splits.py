@@ -47,7 +47,13 @@ MASK = np.arange(len(Y)) % 3 == 0
 )
 def test_every_form_of_cv_pools_the_held_out_scores(make_cv, make_reference, refit):
     tuned = ThresholdClassifier(
-        MODEL, metric="f1", method="exact", cv=make_cv(), refit=refit, random_state=1
+        MODEL,
+        metric="f1",
+        method="exact",
+        cv=make_cv(),
+        refit=refit,
+        random_state=1,
+        align=False,
     ).fit(X, Y)
     expected, models = by_hand(make_reference())
     assert tuned.best_threshold_ == pytest.approx(expected.threshold)
