@@ -9,6 +9,7 @@ nav:
   - index.md
   - metrics.md
   - choosing.md
+  - any-model.md
   - constraints.md
   - probabilities.md
   - many.md

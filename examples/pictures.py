@@ -1,4 +1,4 @@
-"""Draw the three displays: python examples/pictures.py [folder]."""
+"""Draw the displays: python examples/pictures.py [folder]."""
 
 import sys
 import tempfile
@@ -24,6 +24,9 @@ curve = plot.ThresholdCurveDisplay.from_estimator(tuned)
 distortion = plot.DistortionDisplay.from_estimator(real, X_test, y_test)
 # On few rows, so that the hull stands apart from the curve.
 roc = plot.RocBoundsDisplay.from_estimator(tuned, X_test[:500], y_test[:500])
+models = {"corrected": real, "balanced": tuned}
+benefit = plot.DecisionCurveDisplay.from_estimator(models, X_test[:3000], y_test[:3000])
+benefit.figure_.savefig(folder / "decision_curve.png", dpi=100)
 curve.figure_.savefig(folder / "threshold_curve.png", dpi=120)
 distortion.figure_.savefig(folder / "distortion.png", dpi=100)
 roc.figure_.savefig(folder / "roc_bounds.png", dpi=100)

@@ -24,6 +24,7 @@ METRICS = [
     metrics.GMean(),
     metrics.MCC(),
     metrics.Kappa(),
+    metrics.NetBenefit(0.3),
     metrics.Youden(),
     metrics.WeightedAccuracy(0.8),
     metrics.Cost(fp=1, fn=4, tp=-2),

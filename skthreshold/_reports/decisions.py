@@ -16,6 +16,7 @@ from .._typing import Label
 from .._user_metrics.many_classes import ClassMetric
 from .._validation import check_share
 from .notes import BY_HAND, notes_on_scale
+from .sketch import bars
 from .table import Figure, FigureTable, FrozenMapping, Interval, number
 
 _MOST_PRINTED_CELLS = 25
@@ -65,6 +66,9 @@ class DecisionReport(FigureTable):
     rows: tuple[tuple[float, ...], ...] | None
     shares: Mapping[Label, float]
     notes: tuple[str, ...] = ()
+
+    def _picture(self) -> str:
+        return bars("Each decision's share of the rows", list(self.shares.items()))
 
     def _cells(self) -> list[Figure]:
         if len(self.classes) * len(self.decisions) > _MOST_PRINTED_CELLS:

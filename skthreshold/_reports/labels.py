@@ -13,6 +13,7 @@ from .._storage import Versioned
 from .._typing import Label
 from .._validation import check_share
 from .notes import BETWEEN_STORED_CUTS, BY_HAND, notes_on_scale
+from .sketch import bars
 from .table import Tabular, interval_title, number, span
 from .threshold import Report, describe_cut
 
@@ -79,6 +80,10 @@ class MultilabelReport(Tabular):
     rows: tuple[LabelRow, ...]
     shared: Report | None
     notes: tuple[str, ...] = ()
+
+    def _picture(self) -> str:
+        scores = [(row.label, row.score) for row in self.rows]
+        return bars(f"{self.metric} of each label on the held-out rows", scores)
 
     def _records(self) -> Sequence[Mapping[str, Any]]:
         records = []

@@ -69,6 +69,10 @@ class Tabular(Versioned, ABC):
     def _records(self) -> Sequence[Mapping[str, Any]]:
         """Return the rows of the data frame."""
 
+    def _picture(self) -> str:
+        """Return the SVG that stands below the table in a notebook, if any."""
+        return ""
+
     def to_dict(self) -> Json:
         """Return all attributes as strict JSON data.
 
@@ -112,6 +116,7 @@ class Tabular(Versioned, ABC):
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
         return (
             f"<table><thead>{row(header, 'th')}</thead><tbody>{body}</tbody></table>"
+            + self._picture()
             + notes
         )
 

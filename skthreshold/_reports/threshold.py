@@ -12,6 +12,7 @@ from .._choice.exact import best_cut
 from .._choice.goal import Goal
 from .._choice.uncertainty import assess, with_design_effect
 from .._counts.sample import rising
+from .._counts.tally import Tally
 from .._evidence.output import Output
 from .._evidence.rows import Counted
 from .._rules.threshold import ThresholdTuning
@@ -19,8 +20,10 @@ from .._validation import check_share
 from ..metrics._rates import REPORTED_RATES, Rate
 from .notes import broken_bounds, notes_on_bounds, notes_on_cut, notes_on_scale
 from .results import in_direction
+from .sketch import CurveSketch
 from .table import Figure, FigureTable, FrozenMapping, Interval, number
 
+_SKETCHED_CUTS = 160
 CELL_NAMES = ("tp", "fp", "fn", "tn")
 
 
@@ -93,11 +96,18 @@ class Report(FigureTable):
     default_breaks: tuple[str, ...] = ()
     # False where scores of unknown scale all lie on one side of 0.
     _shows_default: bool = True
+    _sketch: CurveSketch | None = None
 
     @property
     def gain(self) -> float | None:
         """The held-out metric at the tuned cut minus that at the default cut."""
         return None if self.default_score is None else self.score - self.default_score
+
+    def _picture(self) -> str:
+        if self._sketch is None:
+            return ""
+        chosen = self.threshold, self.score
+        return self._sketch.svg(self.metric, chosen, self.threshold_interval)
 
     def _rivals(self) -> list[Figure]:
         rivals = []
@@ -226,12 +236,25 @@ def describe_cut(
     return _with_default(report, counted, goal, output)
 
 
+def _sketch_of(
+    tally: Tally, goal: Goal, threshold: float, direction: str
+) -> CurveSketch:
+    cuts = tally.spread(_SKETCHED_CUTS // (4 if goal.metric._is_slow else 1))
+    cuts = np.union1d(cuts, tally.cut_at(threshold))
+    thresholds = [rising(tally.threshold(cut), direction) for cut in cuts.tolist()]
+    values = np.nan_to_num(goal.value(*tally.counts(cuts)), nan=np.inf, posinf=np.inf)
+    return CurveSketch(tuple(thresholds), tuple(values.tolist()))
+
+
 def report_on_threshold(tuning: ThresholdTuning, level: float) -> Report:
     """Describe a binary estimator's cut."""
     goal, evidence, by_hand = tuning.goal, tuning.evidence, tuning.is_by_hand
     counted, threshold = evidence.counted(), tuning.rule._rising_threshold
     output, tally = evidence.output, counted.tally
     report = describe_cut(counted, goal, output, threshold, level, is_by_hand=by_hand)
+    report = replace(
+        report, _sketch=_sketch_of(tally, goal, threshold, output.direction)
+    )
     if by_hand:
         broken = broken_bounds(goal, tally.counts(tally.cut_at(threshold)))
         notes = notes_on_cut(broken, goal, is_exact=tally.is_exact_at(threshold))

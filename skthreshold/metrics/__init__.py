@@ -8,6 +8,7 @@ arrays. Greater is better. Wherever ``metric=`` is taken, a name such as ``"f2"`
 from .._storage import publish
 from ._ams import AMS
 from ._base import CountsFunction, Metric, from_counts
+from ._benefit import NetBenefit
 from ._linear import Cost, LinearFractional
 from ._rates import Rate
 from ._standard import (
@@ -35,6 +36,7 @@ __all__ = [
     "Kappa",
     "LinearFractional",
     "Metric",
+    "NetBenefit",
     "Rate",
     "WeightedAccuracy",
     "Youden",

@@ -1,7 +1,13 @@
 """Pictures, in the manner of scikit-learn's displays. Drawing needs matplotlib."""
 
+from ._decision_curve import DecisionCurveDisplay
 from ._distortion import DistortionDisplay
 from ._roc_bounds import RocBoundsDisplay
 from ._threshold_curve import ThresholdCurveDisplay
 
-__all__ = ["DistortionDisplay", "RocBoundsDisplay", "ThresholdCurveDisplay"]
+__all__ = [
+    "DecisionCurveDisplay",
+    "DistortionDisplay",
+    "RocBoundsDisplay",
+    "ThresholdCurveDisplay",
+]
