@@ -9,10 +9,12 @@ from ._classifiers.multilabel import MultilabelThresholdClassifier
 from ._classifiers.threshold import ThresholdClassifier
 from ._classifiers.undistorted import UndistortedClassifier
 from ._evidence.rows import HeldOut
+from ._functions.judging import compare, evaluate
 from ._functions.thresholds import find_threshold, threshold_curve, threshold_interval
 from ._linear.surrogate import SurrogateClassifier
 from ._models.precomputed import Precomputed
 from ._reports.decisions import DecisionReport
+from ._reports.evaluation import Comparison, Evaluation
 from ._reports.labels import LabelRow, MultilabelReport
 from ._reports.profile import Cut, CutProfile
 from ._reports.results import ThresholdCurve, ThresholdInterval, ThresholdResult
@@ -30,11 +32,13 @@ __version__ = "0.2.0"
 __all__ = [
     "ActionRule",
     "ClassWeightRule",
+    "Comparison",
     "CostClassifier",
     "Cut",
     "CutProfile",
     "DecisionReport",
     "DistortionCalibrator",
+    "Evaluation",
     "HeldOut",
     "InfeasibleError",
     "LabelRow",
@@ -53,6 +57,8 @@ __all__ = [
     "ThresholdRule",
     "ThresholdWarning",
     "UndistortedClassifier",
+    "compare",
+    "evaluate",
     "find_threshold",
     "load_rule",
     "losses",

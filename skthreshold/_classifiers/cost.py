@@ -20,6 +20,7 @@ from .._evidence.target import (
 from .._models.data import Data
 from .._models.readers import Params
 from .._reports.decisions import DecisionReport, report_on_actions
+from .._reports.yardsticks import Yardstick, for_costs
 from .._rules.actions import (
     ActionGoal,
     ActionRule,
@@ -198,6 +199,10 @@ class CostClassifier(
     def _value(self, scores: ndarray, data: Data) -> float:
         decided = self.rule_._choose(scores, data.columns)
         return self._chosen.goal.value(data.truth, decided, data.weights, data.columns)
+
+    def _judged(self, scores: ndarray, data: Data) -> tuple[ndarray, Yardstick]:
+        decided = self.rule_._choose(scores, data.columns)
+        return decided, for_costs(self._chosen.goal, self.classes_)
 
     def _report(self, level: float) -> DecisionReport:
         return report_on_actions(self._tuning, level)

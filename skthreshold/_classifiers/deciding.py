@@ -18,11 +18,15 @@ from .._evidence.rows import Columns, Evidence, HeldOut
 from .._evidence.target import Target
 from .._models.data import Data, read_data
 from .._models.readers import Params
+from .._reports.evaluation import Evaluation
+from .._reports.judging import Decided, evaluate_rows
 from .._reports.table import Tabular
+from .._reports.yardsticks import Yardstick
 from .._rules.base import GoalType, RuleType, Tuning
-from .._typing import Features, Json
-from .._validation import as_weights, check_choice, listing, suggest
+from .._typing import Features, Json, Source
+from .._validation import as_weights, check_aligned, check_choice, listing, suggest
 from .._validation.messages import noting
+from .._validation.subgroups import subgroups_from
 from .atomic import atomic
 from .wrapper import Wrapper
 
@@ -88,6 +92,10 @@ class DecidingClassifier(Wrapper, Generic[RuleType, GoalType, ReportType]):
     @abstractmethod
     def _value(self, scores: ndarray, data: Data) -> float:
         """Return the goal's value for the rule's decisions on some rows."""
+
+    @abstractmethod
+    def _judged(self, scores: ndarray, data: Data) -> tuple[ndarray, Yardstick]:
+        """Return the rule's numbered decisions on some rows, and what judges them."""
 
     @abstractmethod
     def _report(self, level: float) -> ReportType:
@@ -353,6 +361,51 @@ class DecidingClassifier(Wrapper, Generic[RuleType, GoalType, ReportType]):
         self._check_weights(goal, data.weights, len(data))
         data = replace(data, columns=self._read_columns(data, goal))
         return self._value(self.model_scores(data.X), data)
+
+    def evaluate(
+        self,
+        X: Features,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        by: ArrayLike | Source | None = None,
+        level: float = 0.95,
+    ) -> Evaluation:
+        """Measure the rule on new rows: its metric or cost, its bounds and every rate.
+
+        The estimator's own ``prevalence`` and ``weight_type`` apply. Nothing changes.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups : as in `fit`
+            Rows that took no part in training or tuning.
+        by : array-like, str or callable, optional
+            Each row's subgroup, the name of a column of X that holds it, or a function
+            of X that returns it. Each subgroup is measured on its own as well.
+        level : float, default=0.95
+            The level of the intervals.
+
+        Returns
+        -------
+        Evaluation
+            Prints as a table, and as HTML in a notebook.
+        """
+        goal, data = self._tuning.goal, self._read_known(X, y, sample_weight, groups)
+        self._check_weights(goal, data.weights, len(data))
+        data = replace(data, columns=self._read_columns(data, goal))
+        subgroups = subgroups_from(data.X, by)
+        check_aligned(y=y, by=subgroups)
+        decided, yardstick = self._judged(self.model_scores(data.X), data)
+        rows = Decided(
+            data.truth,
+            decided,
+            data.weights,
+            data.groups,
+            self.weight_type,
+            data.columns,
+        )
+        return evaluate_rows(rows, yardstick, subgroups, level)
 
     def report(self, level: float = 0.95) -> ReportType:
         """Describe the rule, with error bars, from the stored evidence.

@@ -25,6 +25,7 @@ from .._models.precomputed import Precomputed
 from .._models.readers import ClassReader, Params, Response
 from .._models.untrained import read_classes_for
 from .._reports.decisions import DecisionReport, report_on_actions, report_on_classes
+from .._reports.yardsticks import Yardstick, for_classes, for_costs
 from .._rules.actions import (
     ActionGoal,
     ActionRule,
@@ -205,6 +206,12 @@ class MulticlassThresholdClassifier(
         if isinstance(goal, ActionGoal):
             return goal.value(data.truth, decided, data.weights, data.columns)
         return goal(data.truth, decided, data.weights)
+
+    def _judged(self, scores: ndarray, data: Data) -> tuple[ndarray, Yardstick]:
+        goal, decided = self._tuning.goal, self.rule_._choose(scores, data.columns)
+        if isinstance(goal, ActionGoal):
+            return decided, for_costs(goal, self.classes_)
+        return decided, for_classes(goal, self.classes_)
 
     def _report(self, level: float) -> DecisionReport:
         tuning: Tuning = self._tuning

@@ -26,6 +26,7 @@ from .._models.data import Data
 from .._models.label_reader import LabelReader, constant_scores
 from .._models.readers import Params, Response
 from .._reports.labels import MultilabelReport, report_on_labels
+from .._reports.yardsticks import Yardstick, for_labels
 from .._rules.labels import (
     LabelGoal,
     LabelRule,
@@ -206,6 +207,11 @@ class MultilabelThresholdClassifier(
         warn_if_weights_are_missed(chosen.goal.of_all, chosen.evidence, data.weights)
         counts = count_by_label(data.truth, self.rule_._flag(scores), data.weights)
         return self._chosen.goal.averaged(counts)
+
+    def _judged(self, scores: ndarray, data: Data) -> tuple[ndarray, Yardstick]:
+        goal = self._tuning.goal
+        warn_if_weights_are_missed(goal.of_all, self._chosen.evidence, data.weights)
+        return self.rule_._flag(scores), for_labels(goal, self.label_names_)
 
     def _report(self, level: float) -> MultilabelReport:
         return report_on_labels(self._tuning, level)

@@ -28,6 +28,7 @@ from .._models.readers import BinaryReader, Params, Response
 from .._reports.profile import CutProfile, profile_of
 from .._reports.results import ThresholdCurve, curve_of
 from .._reports.threshold import Report, report_on_threshold
+from .._reports.yardsticks import Yardstick, for_flags
 from .._rules.threshold import (
     ThresholdRule,
     ThresholdTuning,
@@ -242,6 +243,12 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
         warn_if_weights_are_missed(goal, self._chosen.evidence, data.weights)
         positive = data.truth == rule.positive
         return goal.value(*count_outcomes(positive, rule._flag(scores), data.weights))
+
+    def _judged(self, scores: ndarray, data: Data) -> tuple[ndarray, Yardstick]:
+        rule, goal = self.rule_, self._chosen.goal
+        warn_if_weights_are_missed(goal, self._chosen.evidence, data.weights)
+        classes = tuple(self.classes_.tolist())
+        return rule._flag(scores), for_flags(goal, classes, rule.positive)
 
     def _report(self, level: float) -> Report:
         return report_on_threshold(self._tuning, level)

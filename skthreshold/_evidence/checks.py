@@ -149,8 +149,14 @@ def check_weights(evidence: AnyEvidence) -> None:
         units = [counted.tally.guessed_unit for counted in evidence.by_label]
         check_guessed_unit(max(units, default=1))
         return
-    weights, truth = evidence.weights, evidence.truth
-    if weights is None or evidence.weight_type != "auto" or not are_counts(weights):
+    check_weight_reading(evidence.truth, evidence.weights, evidence.weight_type)
+
+
+def check_weight_reading(
+    truth: ndarray, weights: ndarray | None, weight_type: str
+) -> None:
+    """Do the same for any coded labels and their weights."""
+    if weights is None or weight_type != "auto" or not are_counts(weights):
         return
     classes = np.zeros(len(truth), dtype=np.intp) if truth.ndim == 2 else truth
     totals = np.bincount(classes, np.abs(weights))

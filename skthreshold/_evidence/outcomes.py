@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 from numpy import ndarray
+from scipy import sparse
+from scipy.special import betaincinv, stdtrit
 
 from .._counts.weights import are_counts
 from .._storage import stored
@@ -15,9 +16,32 @@ _MOST_DRAWS, _FEWEST_DRAWS, _DRAWN_CELLS = 4000, 200, 2_000_000
 _SMALL_TABLE = 100
 # The rows' worth of doubt that is spread over the cells: Jeffreys' prior for 2 x 2.
 _PRIOR_ROWS = 2.0
+_STEP, _SLOPES_AT_ONCE = 1e-6, 256
+NO_INTERVAL = (np.nan, np.nan)
 
 # A statistic takes the weight of each cell, and its mean cost, a resample a row.
 Statistic = Callable[[ndarray, ndarray], ndarray]
+
+
+def exact_interval(hits: float, misses: float, level: float) -> tuple[float, float]:
+    """Return Clopper and Pearson's interval for a share; counts may be fractions."""
+    if not hits + misses > 0:
+        return NO_INTERVAL
+    tail = (1 - level) / 2
+    return (
+        float(betaincinv(hits, misses + 1, tail)) if hits > 0 else 0.0,
+        float(betaincinv(hits + 1, misses, 1 - tail)) if misses > 0 else 1.0,
+    )
+
+
+def share_of(part: ndarray, among: ndarray) -> Statistic:
+    """Return the share that some marked cells have of some others; NaN of nothing."""
+
+    def statistic(totals: ndarray, costs: ndarray) -> ndarray:
+        with np.errstate(invalid="ignore"):
+            return totals[:, part].sum(axis=1) / totals[:, among].sum(axis=1)
+
+    return statistic
 
 
 @stored("outcomes")
@@ -28,7 +52,7 @@ class Outcomes:
     `units` are the weights that an independent row has in each cell, `costs` the mean
     cost there and `cost_errors` its standard error. `design_effect` is the factor that
     groups put on the variance of the figure of interest. `rows` count each cell's rows,
-    whatever their weights.
+    whatever their weights. `prior_rows` are spread over the cells of each resample.
     """
 
     truth: ndarray
@@ -39,6 +63,7 @@ class Outcomes:
     cost_errors: ndarray
     design_effect: float = 1.0
     rows: ndarray | None = None
+    prior_rows: float = _PRIOR_ROWS
 
     def table(self, shape: tuple[int, int]) -> ndarray:
         """Return the weights with a row for each class and a column for a decision."""
@@ -59,7 +84,7 @@ class Outcomes:
         rng, size = np.random.default_rng(0), (self.draws(count), len(self.totals))
         units = self.units * self.design_effect
         drawn = units * rng.standard_gamma(
-            self.totals / units + _PRIOR_ROWS / size[1], size
+            self.totals / units + self.prior_rows / size[1], size
         )
         drawn *= self.totals.sum() / drawn.sum(axis=1, keepdims=True)
         if not self.cost_errors.any():
@@ -75,28 +100,163 @@ class Outcomes:
     ) -> tuple[float, float]:
         """Return the central quantiles of a statistic over resamples."""
         tail, value = (1 - level) / 2, self.value(statistic)
-        low, high = np.nanquantile(statistic(*self.resampled(count)), [tail, 1 - tail])
+        if np.isnan(value) or self.design_effect == np.inf:
+            return NO_INTERVAL
+        drawn = statistic(*self.resampled(count))
+        low, high = np.nanquantile(drawn, [tail, 1 - tail], method="nearest")
         return min(float(low), value), max(float(high), value)
 
-    def in_groups(
-        self,
-        cells: ndarray,
-        weights: ndarray | None,
-        groups: ndarray | None,
-        merits: ndarray,
-    ) -> Self:
-        """Learn the design effect from what each row adds to the figure of interest."""
-        if groups is None:
-            return self
-        weights = np.ones(len(cells)) if weights is None else weights
-        pulls = weights * (merits - np.average(merits, weights=weights))
-        count = len(np.unique(groups))
-        if count < 2:
-            return replace(self, design_effect=float(len(cells)))
-        alone = (pulls**2 / weights) @ self.units[cells]
-        together = np.square(np.bincount(groups, pulls)).sum() * count / (count - 1)
-        effect = together / alone if alone else len(cells) / count
-        return replace(self, design_effect=max(1.0, float(effect)))
+    def share_interval(
+        self, part: ndarray, among: ndarray, level: float
+    ) -> tuple[float, float]:
+        """Return the exact interval for the share of some cells among some others.
+
+        The counts are those of independent rows that would give the share the same
+        variance (Korn and Graubard, 1998).
+        """
+        sides = part, among & ~part
+        hits, misses = (self.totals[side].sum() for side in sides)
+        if not hits + misses > 0:
+            return NO_INTERVAL
+        of_hits, of_misses = (
+            self._unit(side if side.any() else among) for side in sides
+        )
+        unit = (misses * of_hits + hits * of_misses) / (hits + misses)
+        unit *= self.design_effect
+        return exact_interval(hits / unit, misses / unit, level)
+
+    def _unit(self, cells: ndarray) -> float:
+        totals, units = self.totals[cells], self.units[cells]
+        return float(totals @ units / totals.sum() if totals.any() else units.mean())
+
+    def slopes(self, statistic: Statistic) -> tuple[ndarray, ndarray]:
+        """Return how a statistic moves with each cell's weight, and with its cost."""
+        size, total = len(self.totals), self.totals.sum()
+        value, by_weight, by_cost = (
+            self.value(statistic),
+            np.zeros(size),
+            np.zeros(size),
+        )
+        filled = np.flatnonzero(self.totals)
+        for start in range(0, len(filled), _SLOPES_AT_ONCE):
+            cells = filled[start : start + _SLOPES_AT_ONCE]
+            marks, steps = cells[:, None] == np.arange(size), _STEP * self.totals[cells]
+            moved = (self.totals + marks * steps[:, None]) / (
+                1 + steps[:, None] / total
+            )
+            costs = np.broadcast_to(self.costs, marks.shape)
+            by_weight[cells] = (statistic(moved, costs) - value) / steps
+            if self.cost_errors.any():  # a statistic is linear in the costs
+                totals = np.broadcast_to(self.totals, marks.shape)
+                by_cost[cells] = statistic(totals, costs + marks) - value
+        return by_weight, by_cost
+
+
+@dataclass(frozen=True, eq=False)
+class GroupedOutcomes:
+    """Outcomes, with each group's weight in each cell and its cost above the mean."""
+
+    outcomes: Outcomes
+    weights: sparse.csr_array | None = None
+    excess_costs: sparse.csr_array | None = None
+
+    def for_statistic(
+        self, statistic: Statistic, level: float = 0.95, among: ndarray | None = None
+    ) -> Outcomes:
+        """Return the outcomes with the design effect of one statistic of some cells.
+
+        It is the linearised variance between groups over that between rows, raised as
+        Student's t would for the few groups that carry it. One group gives infinity.
+        """
+        own = self.outcomes
+        if self.weights is None:
+            return own
+        among = np.ones(len(own.totals), dtype=bool) if among is None else among
+        sizes = self.weights @ among.astype(np.float64)
+        if (count := np.count_nonzero(sizes)) < 2:
+            return replace(own, design_effect=np.inf)
+        by_weight, by_cost = own.slopes(statistic)
+        alone = by_weight**2 @ (own.units * own.totals)
+        alone += np.square(by_cost * own.cost_errors).sum()
+        if not alone > 0:
+            # No row differs from another, so a group's rows stand or fall together.
+            effect = sizes @ sizes / (own.units * own.totals)[among].sum()
+            return replace(own, design_effect=max(1.0, float(effect)))
+        pulls = self.weights @ by_weight
+        if self.excess_costs is not None:
+            pulls += self.excess_costs @ (by_cost / np.where(own.totals, own.totals, 1))
+        squares = pulls**2 / alone
+        if not squares.sum() > _STEP:
+            return own
+        # Satterthwaite's degrees of freedom.
+        freedom = min(count - 1, 3 * squares.sum() ** 2 / (squares @ squares))
+        student, normal = stdtrit([freedom, 1e9], (1 + level) / 2)
+        effect = squares.sum() * count / (count - 1) * (student / normal) ** 2
+        return replace(own, design_effect=max(1.0, float(effect)))
+
+
+def _cells_of(
+    truth: ndarray, decided: ndarray, shape: tuple[int, int]
+) -> tuple[ndarray, ndarray, ndarray]:
+    """Return the codes of the listed cells, each row's cell, and the cells' rows."""
+    size = shape[0] * shape[1]
+    if size > _SMALL_TABLE:
+        codes = truth.astype(np.intp) * shape[1] + decided
+        return np.unique(codes, return_inverse=True, return_counts=True)
+    codes = truth.astype(np.uint8) * np.uint8(shape[1]) + decided.astype(np.uint8)
+    cells = codes.astype(np.intp)
+    rows = np.bincount(cells, minlength=size)
+    occurs = np.repeat(rows.reshape(shape).any(axis=1), shape[1])
+    if not occurs.all():
+        cells = (occurs.cumsum() - 1)[cells]
+    return np.flatnonzero(occurs), cells, rows[occurs]
+
+
+def count_in_groups(
+    truth: ndarray,
+    decided: ndarray,
+    shape: tuple[int, int],
+    weights: ndarray | None,
+    groups: ndarray | None,
+    paid: ndarray | None = None,
+    usual_costs: ndarray | None = None,
+    *,
+    weight_type: str = "auto",
+) -> GroupedOutcomes:
+    """Count numbered decisions; each `paid` a cost, or `usual_costs` in empty cells."""
+    listed, cells, rows = _cells_of(truth, decided, shape)
+    true, chosen = np.divmod(listed, shape[1])
+    size = len(listed)
+    totals = 1.0 * rows if weights is None else np.bincount(cells, weights, size)
+    mass = 1.0 if weights is None else weights
+
+    def means(values: ndarray, otherwise: ndarray) -> ndarray:
+        sums = np.bincount(cells, mass * values, size)
+        return np.divide(sums, totals, out=otherwise.astype(float), where=totals > 0)
+
+    units, sizes = np.ones(size), 1.0
+    if weights is not None and not are_counts(weights, weight_type):
+        units, sizes = means(weights, units), mass
+        by_class = (
+            np.bincount(true, units * totals)[true] / np.bincount(true, totals)[true]
+        )
+        units = np.where(totals > 0, units, by_class)
+    costs = errors = np.zeros(size)
+    excess = None
+    if paid is not None and usual_costs is not None:
+        costs = means(paid, usual_costs[true, chosen])
+        excess = paid - costs[cells]
+        errors = np.sqrt(means(sizes * excess**2, errors) / np.where(totals, totals, 1))
+    outcomes = Outcomes(true, chosen, totals, units, costs, errors, rows=rows)
+    if groups is None:
+        return GroupedOutcomes(outcomes)
+    layout = groups.max() + 1, size
+
+    def by_group(values: ndarray) -> sparse.csr_array:
+        return sparse.csr_array((mass * values, (groups, cells)), layout)
+
+    excess_costs = None if excess is None else by_group(excess)
+    return GroupedOutcomes(outcomes, by_group(np.ones(len(cells))), excess_costs)
 
 
 def count_decisions(
@@ -110,30 +270,21 @@ def count_decisions(
     *,
     weight_type: str = "auto",
 ) -> Outcomes:
-    """Count numbered decisions; each `paid` a cost, or `usual_costs` in empty cells."""
-    codes = truth.astype(np.intp) * shape[1] + decided
-    if shape[0] * shape[1] <= _SMALL_TABLE:
-        listed, cells = np.arange(shape[0] * shape[1]), codes
-    else:
-        listed, cells = np.unique(codes, return_inverse=True)
-    occurs = np.isin(listed // shape[1], np.unique(truth))
-    listed, cells = listed[occurs], (occurs.cumsum() - 1)[cells]
-    true, chosen = np.divmod(listed, shape[1])
-    mass = np.ones(len(truth)) if weights is None else weights
-    sizes = np.ones(len(truth)) if are_counts(mass, weight_type) else mass
+    """Count as above, and keep of the groups their effect on accuracy or mean cost."""
+    grouped = count_in_groups(
+        truth,
+        decided,
+        shape,
+        weights,
+        groups,
+        paid,
+        usual_costs,
+        weight_type=weight_type,
+    )
+    is_right = grouped.outcomes.truth == grouped.outcomes.decided
 
-    def means(values: ndarray, otherwise: ndarray) -> ndarray:
-        sums = np.bincount(cells, mass * values, len(listed))
-        return np.divide(sums, totals, out=otherwise.astype(float), where=totals > 0)
+    def merit(totals: ndarray, costs: ndarray) -> ndarray:
+        merits = is_right if paid is None else costs
+        return (totals * merits).sum(axis=1) / totals.sum(axis=1)
 
-    totals = np.bincount(cells, mass, len(listed))
-    by_class = np.bincount(truth, mass * sizes)[true] / np.bincount(truth, mass)[true]
-    costs = errors = np.zeros(len(listed))
-    if paid is not None and usual_costs is not None:
-        costs = means(paid, usual_costs[true, chosen])
-        spread = means(sizes * (paid - costs[cells]) ** 2, errors)
-        errors = np.sqrt(spread / np.where(totals > 0, totals, 1))
-    outcomes = Outcomes(true, chosen, totals, means(sizes, by_class), costs, errors)
-    outcomes = replace(outcomes, rows=np.bincount(cells, minlength=len(listed)))
-    merits = truth == decided if paid is None else paid
-    return outcomes.in_groups(cells, weights, groups, merits)
+    return grouped.for_statistic(merit)

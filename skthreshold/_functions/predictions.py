@@ -22,7 +22,7 @@ from ..metrics import AM, Metric
 from ..metrics._rates import Rate
 
 
-def _pair_of_classes(found: ndarray, pos_label: Label | None) -> ndarray:
+def pair_of_classes(found: ndarray, pos_label: Label | None) -> ndarray:
     """Complete a single class to the pair that it must have come from."""
     if len(found) > 1:
         return found
@@ -100,7 +100,7 @@ def score_decisions(
         return _score_averaged(y_true, y_pred, metric, sample_weight, average)
     truth, decided = as_labels(y_true), as_labels(y_pred, "y_pred")
     true, classes = pool_classes(truth, decided)
-    classes = _pair_of_classes(classes, pos_label)
+    classes = pair_of_classes(classes, pos_label)
     require_two_classes(classes, "y_true with y_pred")
     goal, column = settle_goal(classes, pos_label, metric)
     weights = goal.check_weights(sample_weight, len(truth))

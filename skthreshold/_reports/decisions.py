@@ -13,11 +13,11 @@ from .._evidence.rows import Evidence
 from .._rules.actions import ActionGoal, ActionTuning, action_outcomes
 from .._rules.class_weights import ClassTuning, class_outcomes
 from .._typing import Label
-from .._user_metrics.many_classes import ClassMetric
 from .._validation import check_share
 from .notes import BY_HAND, notes_on_scale
 from .sketch import bars
 from .table import Figure, FigureTable, FrozenMapping, Interval, number
+from .yardsticks import class_statistic
 
 _MOST_PRINTED_CELLS = 25
 _DRAWS, _DRAWS_IF_SLOW = 4000, 200
@@ -92,11 +92,6 @@ class DecisionReport(FigureTable):
             head.append(Figure(name, self.default_score))
         shares = [Figure(f"share given {k}", share) for k, share in self.shares.items()]
         return [*head, *shares, *self._cells()]
-
-
-def class_statistic(metric: ClassMetric, outcomes: Outcomes) -> Statistic:
-    """Return a many-class metric as a function of the cells' weights."""
-    return lambda totals, _: metric.of_cells(outcomes.truth, outcomes.decided, totals)
 
 
 def at_base_rate(goal: ActionGoal, outcomes: Outcomes, totals: ndarray) -> ndarray:

@@ -1,0 +1,324 @@
+"""From decided rows and a yardstick to an evaluation or a comparison."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy import ndarray
+
+from .._counts.weights import are_counts
+from .._evidence.checks import check_weight_reading
+from .._evidence.outcomes import NO_INTERVAL, GroupedOutcomes, Outcomes, count_in_groups
+from .._evidence.rows import Columns
+from .._validation import check_share, listing
+from .._validation.messages import noting, refuse
+from .._validation.subgroups import as_subgroups
+from .evaluation import Comparison, Evaluation
+from .table import Figure, FrozenMapping, Interval
+from .yardsticks import Bound, CellShare, Measure, Yardstick, four_cells
+
+# Half a row in each of the eight cells of two classes and two pairs of decisions.
+_PAIRED_PRIOR_ROWS = 4.0
+_NO_ROWS = "There are no rows of positive weight, so nothing can be measured."
+_ONE_GROUP = "A figure whose rows all lie in one group has no interval."
+
+
+@dataclass(frozen=True, eq=False)
+class Decided:
+    """Numbered classes and decisions; for many labels, two boolean matrices."""
+
+    truth: ndarray
+    decided: ndarray
+    weights: ndarray | None = None
+    groups: ndarray | None = None
+    weight_type: str = "auto"
+    columns: Columns = Columns()  # noqa: RUF009
+
+    def take(self, rows: ndarray) -> Self:
+        """Return some of the rows."""
+        weights = None if self.weights is None else self.weights[rows]
+        groups = self.groups
+        if groups is not None:
+            groups = np.unique(groups[rows], return_inverse=True)[1]
+        own = self.truth[rows], self.decided[rows], weights, groups
+        return type(self)(*own, self.weight_type, self.columns.take(rows))
+
+    def part(self, number: int) -> Self:
+        """Return one label, or one class against the rest."""
+        if self.truth.ndim == 2:
+            truth, decided = self.truth[:, number], self.decided[:, number]
+        else:
+            truth, decided = self.truth == number, self.decided == number
+        return replace(self, truth=truth, decided=decided)
+
+    def settled(self) -> Self:
+        """Read the weights once for all subgroups, and drop groups of single rows."""
+        rows = self
+        if self.groups is not None and self.groups.max() + 1 == len(self.groups):
+            rows = replace(rows, groups=None) if self.weights is None else rows
+        if self.weights is None:
+            return rows
+        remedy = "Such rows have no intervals: use score, or the absolute weights."
+        refuse(self.weights < 0, "sample_weight", "negative", remedy)
+        check_weight_reading(self.truth, self.weights, self.weight_type)
+        are_repeats = are_counts(self.weights, self.weight_type)
+        return replace(rows, weight_type="frequency" if are_repeats else "sampling")
+
+    def count(self, yardstick: Yardstick, width: int) -> GroupedOutcomes | None:
+        """Count the rows under so many decisions; None if no row has weight."""
+        if self.weights is not None and not self.weights.all():
+            return self.take(self.weights.nonzero()[0]).count(yardstick, width)
+        truth, decided = self.truth, self.decided
+        weights, groups, paid, usual = self.weights, self.groups, None, None
+        if not len(truth):
+            return None
+        if truth.ndim == 2:
+            rows, labels = truth.shape
+            truth, decided = (truth + 2 * np.arange(labels)).ravel(), decided.ravel()
+            weights = None if weights is None else weights.repeat(labels)
+            groups = (np.arange(rows) if groups is None else groups).repeat(labels)
+            if self.groups is None and self.weight_type == "frequency":
+                return _as_repeats(truth, decided, weights, groups, yardstick, width)
+        if yardstick.costs is not None:
+            paid = yardstick.costs.incurred(truth, decided, self.columns)
+            usual = yardstick.costs.usual(truth, self.columns)
+        shape = len(yardstick.classes), width
+        return count_in_groups(
+            truth,
+            decided,
+            shape,
+            weights,
+            groups,
+            paid,
+            usual,
+            weight_type=self.weight_type,
+        )
+
+
+def _as_repeats(
+    truth: ndarray,
+    decided: ndarray,
+    weights: ndarray | None,
+    rows: ndarray,
+    yardstick: Yardstick,
+    width: int,
+) -> GroupedOutcomes:
+    """Count label cells where each copy of a repeated row is a group of its own."""
+    shape = len(yardstick.classes), width
+    plain = count_in_groups(
+        truth, decided, shape, weights, None, weight_type="frequency"
+    )
+    # The squares of w copies sum to those of one row of weight √w.
+    roots = None if weights is None else np.sqrt(weights)
+    return replace(
+        plain, weights=count_in_groups(truth, decided, shape, roots, rows).weights
+    )
+
+
+def _lacks_a_class(yardstick: Yardstick, cells: Outcomes) -> bool:
+    present = cells.truth[cells.totals > 0]
+    if (
+        len(yardstick.classes) > 2
+        and yardstick.costs is None
+        and yardstick.positive is not None
+    ):
+        present = yardstick.positive[present]  # of many labels
+    return bool((present == present[0]).all())
+
+
+def measured(
+    measure: Measure,
+    yardstick: Yardstick,
+    grouped: GroupedOutcomes | None,
+    level: float,
+) -> tuple[float, Interval]:
+    """Return a value and its interval, exact for a share that is not rescaled."""
+    if grouped is None:
+        return np.nan, NO_INTERVAL
+    cells = grouped.outcomes
+    statistic, among = yardstick.statistic(measure, cells), None
+    is_exact = isinstance(measure, CellShare)
+    if isinstance(measure, CellShare):
+        part, among = measure.marks(cells)
+        is_rescaled = yardstick.prevalence is not None or yardstick.factors is not None
+        is_exact = not (is_rescaled and measure.among.any(axis=1).sum() > 1)
+    if not is_exact and yardstick.prevalence and _lacks_a_class(yardstick, cells):
+        return np.nan, NO_INTERVAL
+    if np.isnan(value := cells.value(statistic)):
+        return np.nan, NO_INTERVAL
+    with np.errstate(invalid="ignore"):  # an infinite ratio has no slope
+        cells = grouped.for_statistic(statistic, level, among)
+    if is_exact and among is not None:
+        return value, cells.share_interval(part, among, level)
+    return value, cells.interval(statistic, level, yardstick.draws)
+
+
+def _verdict(bound: Bound, value: float, interval: Interval) -> Figure:
+    if np.isnan(value):
+        return Figure(bound.text, value, interval, "cannot be told")
+    held = bool(bound.admits(value))
+    remark = "held" if held else "broken"
+    if any(bound.admits(end) != held for end in interval if not np.isnan(end)):
+        remark += ", but within chance of the bound"
+    return Figure(bound.text, value, interval, remark)
+
+
+def _is_scorable(yardstick: Yardstick, grouped: GroupedOutcomes | None) -> bool:
+    if grouped is None:
+        return False
+    needs_two = yardstick.needs_two_classes or yardstick.prevalence is not None
+    return not (needs_two and _lacks_a_class(yardstick, grouped.outcomes))
+
+
+def _notes(
+    yardstick: Yardstick,
+    grouped: GroupedOutcomes | None,
+    figures: dict[str, tuple[float, Interval]],
+) -> tuple[str, ...]:
+    if grouped is None:
+        return (_NO_ROWS,)
+    notes = []
+    if undefined := [name for name, (value, _) in figures.items() if np.isnan(value)]:
+        has_one = _lacks_a_class(yardstick, grouped.outcomes)
+        cause = "The rows are all of one class" if has_one else "With no rows to count"
+        notes.append(
+            f"{cause}, {'so ' * has_one}these are NaN: {', '.join(undefined)}."
+        )
+    if any(np.isnan(ends[0]) and not np.isnan(v) for v, ends in figures.values()):
+        notes.append(_ONE_GROUP)
+    return tuple(notes)
+
+
+def _evaluation(rows: Decided, yardstick: Yardstick, level: float) -> Evaluation:
+    shape = len(yardstick.classes), len(yardstick.decisions)
+    grouped = rows.count(yardstick, shape[1])
+    scorable = grouped if _is_scorable(yardstick, grouped) else None
+    score = measured(yardstick.measure, yardstick, scorable, level)
+    quick = replace(yardstick, is_slow=False)
+    rates = {k: measured(m, quick, grouped, level) for k, m in yardstick.rates.items()}
+    verdicts = [
+        _verdict(bound, *measured(bound.measure, yardstick, grouped, level))
+        for bound in yardstick.bounds
+    ]
+    table = np.zeros(shape)
+    if grouped is not None:
+        cells = grouped.outcomes
+        table[cells.truth, cells.decided] = cells.totals
+    counts: list[Any] = [None] * 4
+    if yardstick.positive is not None and "recall" in rates and shape[1] == 2:
+        four = four_cells(yardstick.positive, np.array([False, True]))
+        counts = [float(table[own].sum()) for own in four]
+    parts = {
+        name: _evaluation(rows.part(number), own, level)
+        for number, (name, own) in enumerate(yardstick.parts.items())
+    }
+    classes = yardstick.classes
+    if rows.truth.ndim == 2:
+        classes, table = (0, 1), table.reshape(-1, 2, 2).sum(axis=0)
+    notes = _notes(yardstick, grouped, {yardstick.name: score} | rates)
+    if grouped is not None and (gaps := [k for k, p in parts.items() if p.notes]):
+        notes += (
+            f"Some figures of {listing(gaps)} are NaN: see their notes in labels.",
+        )
+    return Evaluation(
+        yardstick.name,
+        level,
+        len(rows.truth) if rows.weights is None else np.count_nonzero(rows.weights),
+        *score,
+        *counts,
+        rates=FrozenMapping({name: own[0] for name, own in rates.items()}),
+        intervals=FrozenMapping({name: own[1] for name, own in rates.items()}),
+        bounds=FrozenMapping(
+            {
+                v.name: None if np.isnan(v.value) else "held" in v.remark
+                for v in verdicts
+            }
+        ),
+        classes=classes,
+        decisions=yardstick.decisions,
+        counts=tuple(map(tuple, table.tolist())),
+        labels=FrozenMapping(parts),
+        subgroups=FrozenMapping({}),
+        notes=notes,
+        _verdicts=tuple((v.name, v.value, v.interval, v.remark) for v in verdicts),
+    )
+
+
+def _comparison(rows: Decided, yardstick: Yardstick, level: float) -> Comparison:
+    width = len(yardstick.decisions)
+    grouped = rows.count(yardstick, width**2)
+    values, difference, interval = [np.nan, np.nan], np.nan, NO_INTERVAL
+    if grouped is not None and _is_scorable(yardstick, grouped):
+        cells = replace(grouped.outcomes, prior_rows=_PAIRED_PRIOR_ROWS)
+        first, second = (
+            yardstick.statistic(yardstick.measure, replace(cells, decided=own))
+            for own in np.divmod(cells.decided, width)
+        )
+
+        def gap(totals: ndarray, costs: ndarray) -> ndarray:
+            return first(totals, costs) - second(totals, costs)
+
+        values, difference = [cells.value(first), cells.value(second)], cells.value(gap)
+        cells = replace(grouped, outcomes=cells).for_statistic(gap, level)
+        interval = cells.interval(gap, level, yardstick.draws)
+    notes = _notes(yardstick, grouped, {"difference": (difference, interval)})
+    score_a, score_b = values
+    none: FrozenMapping = FrozenMapping({})
+    return Comparison(
+        yardstick.name, level, score_a, score_b, difference, interval, none, notes
+    )
+
+
+def _subgroups(by: Any) -> dict[Hashable, ndarray]:
+    """Return the positions of each subgroup's rows."""
+    names, numbers = as_subgroups(by)
+    order = numbers.astype(np.min_scalar_type(len(names))).argsort(kind="stable")
+    return dict(
+        zip(names, np.split(order, np.bincount(numbers).cumsum()[:-1]), strict=True)
+    )
+
+
+def _with_subgroups(
+    describe: Any, rows: Decided, yardstick: Yardstick, by: Any, level: float
+) -> Any:
+    level = check_share(level, "level")
+    with noting() as warnings:
+        rows = rows.settled()
+    members = {} if by is None else _subgroups(by)
+    whole, notes = describe(rows, yardstick, level), []
+    if yardstick.prevalence is not None:
+        notes.append(
+            f"The metric and the rates are at a base rate of {yardstick.prevalence:g} "
+            "in all rows together; counts are as observed."
+        )
+        # Only the classes' totals matter here, so every row takes the first decision.
+        alike = replace(rows, decided=np.zeros_like(rows.decided), groups=None)
+        counted = alike.count(yardstick, 1)
+        if counted is not None and not _lacks_a_class(yardstick, counted.outcomes):
+            yardstick = yardstick.for_subgroups_of(counted.outcomes)
+    parts = {
+        k: describe(rows.take(own), yardstick, level) for k, own in members.items()
+    }
+    notes += whole.notes
+    for note in dict.fromkeys(note for part in parts.values() for note in part.notes):
+        names = [name for name, part in parts.items() if note in part.notes]
+        notes.append(f"In {listing(names)}: {note}")
+    return replace(whole, subgroups=FrozenMapping(parts), notes=(*notes, *warnings))
+
+
+def evaluate_rows(
+    rows: Decided, yardstick: Yardstick, by: Any, level: float
+) -> Evaluation:
+    """Measure decisions in all rows, and in each subgroup of `by`."""
+    return _with_subgroups(_evaluation, rows, yardstick, by, level)
+
+
+def compare_rows(
+    rows: Decided, others: ndarray, yardstick: Yardstick, by: Any, level: float
+) -> Comparison:
+    """Measure by how much the rows' decisions beat some others on the same rows."""
+    pairs = rows.decided.astype(np.intp) * len(yardstick.decisions) + others
+    return _with_subgroups(
+        _comparison, replace(rows, decided=pairs), yardstick, by, level
+    )

@@ -1,0 +1,285 @@
+"""What decisions are judged by: a metric, named rates, bounds and a base rate.
+
+All are functions of a list of cells, so one yardstick serves the rows as they are,
+their resamples, any subgroup, and either side of a comparison.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from numpy import ndarray
+from scipy import sparse
+
+from .._choice.constraints import Constraint
+from .._choice.goal import Goal, base_rate_factors
+from .._evidence.outcomes import Outcomes, Statistic, share_of
+from .._rules.actions import ActionGoal
+from .._rules.costs import Costs
+from .._rules.labels import LabelGoal
+from .._user_metrics.many_classes import ClassMetric, NamedClassMetric
+from ..metrics import Accuracy, FBeta, Metric
+from ..metrics._rates import CELLS, REPORTED_RATES, Rate
+
+_DRAWS, _DRAWS_IF_SLOW = 4000, 200
+
+
+@dataclass(frozen=True, eq=False)
+class CellShare:
+    """The share of the `part` cells `among` some: masks of classes by decisions."""
+
+    part: ndarray
+    among: ndarray
+
+    def marks(self, cells: Outcomes) -> tuple[ndarray, ndarray]:
+        """Return both masks for a list of cells."""
+        where = cells.truth, cells.decided
+        return self.part[where], self.among[where]
+
+    def __call__(self, cells: Outcomes) -> Statistic:
+        return share_of(*self.marks(cells))
+
+
+# Makes the statistic for a list of cells.
+Measure = Callable[[Outcomes], Statistic]
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    """A bound as it is written, what it limits, and the test of a value."""
+
+    text: str
+    measure: Measure
+    admits: Callable[[float], bool]
+
+
+@dataclass(frozen=True, eq=False)
+class Yardstick:
+    """All that is measured of numbered `decisions` on numbered `classes`.
+
+    `positive` marks the positive classes where decision 1 flags them. `factors` bring
+    each class to a base rate, where `prevalence` is not to be met within these rows.
+    `parts` judge each label, or each class against the rest, as a yes or a no.
+    `needs_two_classes` says that the metric means nothing on rows of one class.
+    """
+
+    name: str
+    measure: Measure
+    classes: tuple[object, ...]
+    decisions: tuple[object, ...]
+    rates: Mapping[str, Measure] = field(default_factory=dict)
+    bounds: tuple[Bound, ...] = ()
+    positive: ndarray | None = None
+    prevalence: float | None = None
+    factors: ndarray | None = None
+    costs: Costs | None = None
+    parts: Mapping[object, "Yardstick"] = field(default_factory=dict)
+    needs_two_classes: bool = True
+    is_slow: bool = False
+
+    @property
+    def draws(self) -> int:
+        """How many resamples an interval rests on."""
+        return _DRAWS_IF_SLOW if self.is_slow else _DRAWS
+
+    def _factors_for(self, cells: Outcomes, totals: ndarray) -> ndarray:
+        assert self.positive is not None
+        assert self.prevalence is not None
+        is_positive = self.positive[cells.truth]
+        sums = (
+            totals[:, own].sum(axis=1)[:, None] for own in (~is_positive, is_positive)
+        )
+        down, up = base_rate_factors(self.prevalence, *sums)
+        return np.where(self.positive, up, down)
+
+    def rescaled(self, cells: Outcomes, totals: ndarray) -> ndarray:
+        """Bring rows of the cells' weights to the base rate."""
+        if self.factors is not None:
+            return totals * self.factors[cells.truth]
+        if self.prevalence is None:
+            return totals
+        return totals * self._factors_for(cells, totals)[:, cells.truth]
+
+    def statistic(self, measure: Measure, cells: Outcomes) -> Statistic:
+        """Return a measure at the base rate."""
+        plain = measure(cells)
+        return lambda totals, costs: plain(self.rescaled(cells, totals), costs)
+
+    def for_subgroups_of(self, cells: Outcomes) -> Self:
+        """Fix the factors on all rows, so that subgroups keep their own base rates."""
+        if self.prevalence is None:
+            return self
+        factors = self._factors_for(cells, cells.totals[None])[0]
+        return replace(self, prevalence=None, factors=factors)
+
+
+def four_cells(positive: ndarray, flagging: ndarray) -> ndarray:
+    """Return the masks of tp, fp, fn and tn, from those of classes and of decisions."""
+    return np.array(
+        [np.outer(p, f) for f in (flagging, ~flagging) for p in (positive, ~positive)]
+    )
+
+
+def of_counts(metric: Metric, four: ndarray) -> Measure:
+    """Return a metric of the four counts; a rate is known for a share."""
+    if isinstance(metric, Rate):
+        part, rest = (four[list(cells)].any(axis=0) for cells in CELLS[metric.rate])
+        return CellShare(part, part | rest)
+    if isinstance(metric, Accuracy):
+        return CellShare(four[0] | four[3], four.any(axis=0))
+
+    def measure(cells: Outcomes) -> Statistic:
+        marks = 1.0 * four[:, cells.truth, cells.decided]
+        return lambda totals, _: metric(*(marks @ totals.T))
+
+    return measure
+
+
+def _quotient(above: Measure, below: Measure) -> Measure:
+    def measure(cells: Outcomes) -> Statistic:
+        top, bottom = above(cells), below(cells)
+
+        def statistic(totals: ndarray, costs: ndarray) -> ndarray:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                return top(totals, costs) / bottom(totals, costs)
+
+        return statistic
+
+    return measure
+
+
+def rates_of(four: ndarray) -> dict[str, Measure]:
+    """Return the usual rates and the two likelihood ratios."""
+    rate = {name: of_counts(Rate(name), four) for name in CELLS}
+    return {name: rate[name] for name in REPORTED_RATES} | {
+        "lr_positive": _quotient(rate["recall"], rate["fpr"]),
+        "lr_negative": _quotient(rate["fnr"], rate["specificity"]),
+    }
+
+
+def bound_on(constraint: Constraint, four: ndarray) -> Bound:
+    """Return a constraint on the four counts as a bound."""
+    return Bound(str(constraint), of_counts(constraint.metric, four), constraint.admits)
+
+
+_FLAG = np.array([False, True])
+
+
+def for_flags(
+    goal: Goal, classes: tuple[object, ...] = (0, 1), positive: int = 1
+) -> Yardstick:
+    """Judge flags, coded 0 and 1, on two classes."""
+    is_positive = np.arange(2) == positive
+    four = four_cells(is_positive, _FLAG)
+    measure = of_counts(goal.metric, four)
+    return Yardstick(
+        goal.metric.name,
+        measure,
+        classes,
+        (classes[1 - positive], classes[positive]),
+        rates_of(four),
+        tuple(bound_on(constraint, four) for constraint in goal.constraints),
+        is_positive,
+        goal.prevalence,
+        needs_two_classes=not isinstance(measure, CellShare),
+        is_slow=any(metric._is_slow for metric in goal.metrics),
+    )
+
+
+def for_labels(goal: LabelGoal, names: ndarray) -> Yardstick:
+    """Judge flags of many labels. Classes 2k and 2k + 1 lack and have label k."""
+    size = len(names)
+
+    def macro(cells: Outcomes) -> Statistic:
+        label, has_it = np.divmod(cells.truth, 2)
+        places = (3 - has_it - 2 * cells.decided) * size + label
+        count = len(places)
+        sums = sparse.csr_array(
+            (np.ones(count), (places, np.arange(count))), (4 * size, count)
+        )
+
+        def statistic(totals: ndarray, costs: ndarray) -> ndarray:
+            counts = (sums @ totals.T).reshape(4, size, -1)
+            counts *= totals.sum(axis=1) / size / counts.sum(axis=0)
+            own = [g.value(*counts[:, k]) for k, g in enumerate(goal.of_label)]
+            return np.mean(own, axis=0)
+
+        return statistic
+
+    metric, positive = goal.of_all.metric, np.tile(_FLAG, size)
+    four = four_cells(positive, _FLAG)
+    return Yardstick(
+        f"{goal.average} {metric.name}",
+        macro if goal.average == "macro" else of_counts(metric, four),
+        tuple(range(2 * size)),
+        (0, 1),
+        rates_of(four),
+        positive=positive,
+        parts=dict(zip(names.tolist(), map(for_flags, goal.of_label), strict=True)),
+        is_slow=metric._is_slow,
+    )
+
+
+def _each_against_the_rest(classes: ndarray, metric: Metric) -> dict[object, Yardstick]:
+    return dict.fromkeys(classes.tolist(), for_flags(Goal(metric)))
+
+
+def class_statistic(metric: ClassMetric, cells: Outcomes) -> Statistic:
+    """Return a many-class metric as a function of the cells' weights."""
+    return lambda totals, _: metric.of_cells(cells.truth, cells.decided, totals)
+
+
+def for_classes(metric: ClassMetric, classes: ndarray) -> Yardstick:
+    """Judge predictions of many classes."""
+    same = np.eye(len(classes), dtype=bool)
+    accuracy = CellShare(same, np.ones_like(same))
+    own = metric.metric if isinstance(metric, NamedClassMetric) else FBeta()
+    is_accuracy, names = isinstance(own, Accuracy), tuple(classes.tolist())
+    return Yardstick(
+        metric.name,
+        accuracy if is_accuracy else lambda cells: class_statistic(metric, cells),
+        names,
+        names,
+        {"accuracy": accuracy},
+        parts=_each_against_the_rest(classes, own),
+        needs_two_classes=not is_accuracy,
+        is_slow=metric.is_slow,
+    )
+
+
+def _minus_mean_cost(cells: Outcomes) -> Statistic:
+    return lambda totals, costs: -np.average(costs, axis=1, weights=totals)
+
+
+def for_costs(goal: ActionGoal, classes: ndarray) -> Yardstick:
+    """Judge actions by their cost, with their shares and budgets."""
+    actions, every = goal.costs.actions.tolist(), np.ones(len(classes), dtype=bool)
+    is_positive = np.arange(len(classes)) == goal.positive
+    shares = {}
+    for number, action in enumerate(actions):
+        own = np.outer(every, np.arange(len(actions)) == number)
+        name = "alert_rate" if goal.costs.flags_a_class else f"share given {action}"
+        shares[number] = name, CellShare(own, np.ones_like(own))
+    bounds = tuple(
+        Bound(f"{name} <= {most:g}", share, Constraint(Accuracy(), most, False).admits)
+        for (name, share), most in zip(shares.values(), goal.budgets, strict=True)
+        if most < 1
+    )
+    yardstick = Yardstick(
+        "minus mean cost",
+        _minus_mean_cost,
+        tuple(classes.tolist()),
+        tuple(actions),
+        dict(shares.values()),
+        bounds,
+        is_positive,
+        goal.prevalence,
+        costs=goal.costs,
+        needs_two_classes=False,
+    )
+    if goal.costs.flags_a_class:
+        return replace(yardstick, rates=rates_of(four_cells(is_positive, _FLAG)))
+    if actions == classes.tolist():
+        return replace(yardstick, parts=_each_against_the_rest(classes, FBeta()))
+    return yardstick
