@@ -41,7 +41,7 @@ from .._rules.class_weights import (
 from .._rules.cost_matrix import read_cost_matrix
 from .._rules.costs import Costs
 from .._typing import Cv, Features, MetricLike, Model, Seed
-from .._user_metrics.many_classes import ClassMetric, as_class_metric
+from .._user_metrics.many_classes import ClassMetric, UserClassMetric, as_class_metric
 from .calibrated import CalibratedWrapper
 from .deciding import DecidingClassifier, PartOfRule
 from .wrapper import model_has
@@ -211,6 +211,8 @@ class MulticlassThresholdClassifier(
         goal, decided = self._tuning.goal, self.rule_._choose(scores, data.columns)
         if isinstance(goal, ActionGoal):
             return decided, for_costs(goal, self.classes_)
+        if isinstance(goal, UserClassMetric) and data.weights is not None:
+            goal = replace(goal, takes_weights=True)
         return decided, for_classes(goal, self.classes_)
 
     def _report(self, level: float) -> DecisionReport:

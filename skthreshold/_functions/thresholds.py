@@ -1,6 +1,7 @@
 """The public functions on labels and scores."""
 
 from dataclasses import replace
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -39,6 +40,7 @@ def find_threshold(
     confidence: float | None = None,
     prevalence: float | None = None,
     direction: str = "higher",
+    groups: ArrayLike | None = None,
     weight_type: str = "auto",
 ) -> ThresholdResult:
     """Find the cut ``y_score >= threshold`` that is best for a metric.
@@ -48,7 +50,7 @@ def find_threshold(
     at no cost; of the rest, the one that flags the fewest rows does.
 
     Large arrays, memory maps and Dask arrays or series are read in chunks and not
-    sorted, except for a metric of your own, `confidence` or negative weights.
+    sorted, except for a metric of your own, `confidence`, `groups` or negative weights.
 
     Parameters
     ----------
@@ -81,6 +83,9 @@ def find_threshold(
     direction : {"higher", "lower"}, default="higher"
         Whether high or low scores mark the positives. With ``"lower"`` the rule is
         ``y_score <= threshold``, in the scores' own units.
+    groups : array-like of shape (n_samples,), optional
+        Marks rows that are not independent, such as one patient's. The guarantee of
+        `confidence` then counts groups; without it they change nothing.
     weight_type : {"auto", "frequency", "sampling"}, default="auto"
         Whether a weight counts repeated rows, or says how many rows of the population
         one observed row stands for. It matters to intervals and to smoothing.
@@ -98,7 +103,7 @@ def find_threshold(
     >>> best.threshold, best.score
     (2.5, 0.9375)
     """
-    tally, goal = count_arguments(
+    arguments = (
         y_true,
         y_score,
         sample_weight,
@@ -106,13 +111,24 @@ def find_threshold(
         metric,
         direction,
         weight_type,
-        method=method,
-        at_least=at_least,
-        at_most=at_most,
-        confidence=confidence,
-        prevalence=prevalence,
     )
-    cut = choose_cut(tally, goal)
+    settings: dict[str, Any] = {
+        "method": method,
+        "at_least": at_least,
+        "at_most": at_most,
+        "confidence": confidence,
+        "prevalence": prevalence,
+    }
+    if groups is None:
+        sample, (tally, goal) = None, count_arguments(*arguments, **settings)
+    else:
+        check_aligned(
+            y_true=y_true, y_score=y_score, sample_weight=sample_weight, groups=groups
+        )
+        sample, goal, _ = read_rows(*arguments, **settings)
+        sample = replace(sample, groups=as_groups(groups))
+        tally = tally_sorted(sample).checked()
+    cut = choose_cut(tally, goal, sample)
     warn_if_uninformative(tally)
     warn_if_saturated(tally, cut)
     check_cut(tally, goal, cut)

@@ -1,26 +1,26 @@
 """The report on decisions among many classes or actions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy import ndarray
 
-from .._choice.goal import base_rate_factors
 from .._evidence.compact import CompactEvidence
-from .._evidence.outcomes import Outcomes, Statistic
+from .._evidence.outcomes import GroupedOutcomes
 from .._evidence.rows import Evidence
-from .._rules.actions import ActionGoal, ActionTuning, action_outcomes
-from .._rules.class_weights import ClassTuning, class_outcomes
+from .._rules.actions import ActionTuning
+from .._rules.class_weights import ClassTuning
 from .._typing import Label
 from .._validation import check_share
-from .notes import BY_HAND, notes_on_scale
+from ..metrics._rates import REPORTED_RATES
+from .judging import Decided, measured, measured_rates
+from .notes import BY_HAND, ONE_GROUP, notes_on_scale
 from .sketch import bars
-from .table import Figure, FigureTable, FrozenMapping, Interval, number
-from .yardsticks import class_statistic
+from .table import Figure, FigureTable, Interval, number
+from .yardsticks import Yardstick, for_classes, for_costs, share_given
 
 _MOST_PRINTED_CELLS = 25
-_DRAWS, _DRAWS_IF_SLOW = 4000, 200
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,8 +43,10 @@ class DecisionReport(FigureTable):
         rescaled to any ``prevalence``.
     rows : tuple of tuples, or None
         The real numbers of held-out rows, where they differ from `counts`.
-    shares : mapping
-        Each decision's share of the rows.
+    shares, share_intervals : mapping
+        Each decision's share of the rows, and its interval.
+    rates, intervals : mapping
+        For a `CostClassifier`, the rates of `Report` and their intervals.
     notes : tuple of str
 
     Examples
@@ -66,6 +68,9 @@ class DecisionReport(FigureTable):
     rows: tuple[tuple[float, ...], ...] | None
     shares: Mapping[Label, float]
     notes: tuple[str, ...] = ()
+    share_intervals: Mapping[Label, Interval] = field(default_factory=dict)
+    rates: Mapping[str, float] = field(default_factory=dict)
+    intervals: Mapping[str, Interval] = field(default_factory=dict)
 
     def _picture(self) -> str:
         return bars("Each decision's share of the rows", list(self.shares.items()))
@@ -90,62 +95,64 @@ class DecisionReport(FigureTable):
         if self.default_score is not None:
             name = f"{self.metric} of the model's likeliest class"
             head.append(Figure(name, self.default_score))
-        shares = [Figure(f"share given {k}", share) for k, share in self.shares.items()]
-        return [*head, *shares, *self._cells()]
+        shares = [
+            Figure(f"share given {decision}", share, self.share_intervals.get(decision))
+            for decision, share in self.shares.items()
+        ]
+        rates = [Figure(k, rate, self.intervals[k]) for k, rate in self.rates.items()]
+        return [*head, *rates, *shares, *self._cells()]
 
 
-def at_base_rate(goal: ActionGoal, outcomes: Outcomes, totals: ndarray) -> ndarray:
-    """Rescale resamples of the cells' weights to the goal's base rate."""
-    if goal.prevalence is None:
-        return totals
-    is_positive = outcomes.truth == goal.positive
-    own = totals[:, is_positive].sum(axis=1, keepdims=True)
-    down, up = base_rate_factors(
-        goal.prevalence, totals.sum(1, keepdims=True) - own, own
+def _counted(
+    tuning: ClassTuning | ActionTuning, yardstick: Yardstick
+) -> GroupedOutcomes:
+    rows = tuning.evidence
+    if isinstance(rows, CompactEvidence):
+        return GroupedOutcomes(
+            rows.outcomes or rows.require_rows("A report on this rule")
+        )
+    rows.require_rows("A report")
+    decided = tuning.rule._choose(rows.scores, rows.columns)
+    weighing = rows.weights, rows.groups, rows.weight_type
+    grouped = Decided(rows.truth, decided, *weighing, rows.columns).count(
+        yardstick, len(yardstick.decisions)
     )
-    return totals * np.where(is_positive, up, down)
-
-
-def cost_statistic(goal: ActionGoal, outcomes: Outcomes) -> Statistic:
-    """Return minus the mean cost as a function of the cells' weights and costs."""
-
-    def statistic(totals: ndarray, costs: ndarray) -> ndarray:
-        return -np.average(costs, axis=1, weights=at_base_rate(goal, outcomes, totals))
-
-    return statistic
-
-
-def _stored_outcomes(evidence: CompactEvidence) -> Outcomes:
-    return evidence.outcomes or evidence.require_rows("A report on this rule")
+    assert grouped is not None
+    return grouped
 
 
 def _report(
-    tuning: ClassTuning | ActionTuning,
-    name: str,
-    decisions: ndarray,
-    outcomes: Outcomes,
-    interval: Interval,
-    level: float,
+    tuning: ClassTuning | ActionTuning, yardstick: Yardstick, level: float
 ) -> DecisionReport:
-    classes = tuning.rule.classes
-    counts = outcomes.table((len(classes), len(decisions)))
-    real = counts
-    if outcomes.rows is not None:
-        real = replace(outcomes, totals=outcomes.rows).table(counts.shape)
-    shares = (counts.sum(axis=0) / counts.sum()).tolist()
+    level, grouped = check_share(level, "level"), _counted(tuning, yardstick)
+    cells, shape = grouped.outcomes, (len(yardstick.classes), len(yardstick.decisions))
+    rescaled = yardstick.rescaled(cells, cells.totals[None])[0]
+    real = counts = replace(cells, totals=rescaled).table(shape)
+    if cells.rows is not None:
+        real = replace(cells, totals=cells.rows).table(shape)
+    given = {name: share_given(k, shape) for k, name in enumerate(yardstick.decisions)}
+    shares, share_intervals = measured_rates(given, yardstick, grouped, level)
+    usual = {k: rate for k, rate in yardstick.rates.items() if k in REPORTED_RATES}
+    rates, intervals = measured_rates(usual, yardstick, grouped, level)
+    value, interval = measured(yardstick.measure, yardstick, grouped, level)
     notes = [BY_HAND] * tuning.is_by_hand + notes_on_scale(tuning.evidence.output)
+    if np.isnan(interval[0]) and not np.isnan(value):
+        notes.append(ONE_GROUP)
     return DecisionReport(
-        metric=name,
+        metric=yardstick.name,
         level=level,
         score=tuning.score,
         score_interval=interval,
         default_score=None,
-        classes=tuple(classes.tolist()),
-        decisions=tuple(decisions.tolist()),
+        classes=yardstick.classes,
+        decisions=yardstick.decisions,
         counts=tuple(map(tuple, counts.tolist())),
         rows=None if np.allclose(real, counts) else tuple(map(tuple, real.tolist())),
-        shares=FrozenMapping(dict(zip(decisions.tolist(), shares, strict=True))),
+        shares=shares,
         notes=(*notes, *tuning.warnings),
+        share_intervals=share_intervals,
+        rates=rates,
+        intervals=intervals,
     )
 
 
@@ -156,42 +163,26 @@ def _likeliest(tuning: ClassTuning | ActionTuning, rows: Evidence) -> ndarray:
 
 def report_on_classes(tuning: ClassTuning, level: float) -> DecisionReport:
     """Describe a rule of class weights."""
-    level = check_share(level, "level")
-    rule, metric, rows = tuning.rule, tuning.goal, tuning.evidence
-    default = None
-    if isinstance(rows, Evidence):
-        outcomes = class_outcomes(rule, rows)
-        if rows.output.scale != "marker":
-            default = metric(rows.truth, _likeliest(tuning, rows), rows.weights)
-    else:
-        outcomes = _stored_outcomes(rows)
-    draws = _DRAWS_IF_SLOW if metric.is_slow else _DRAWS
-    interval = outcomes.interval(class_statistic(metric, outcomes), level, draws)
-    report = _report(tuning, metric.name, rule.classes, outcomes, interval, level)
-    return replace(report, default_score=default)
+    metric, rows = tuning.goal, tuning.evidence
+    report = _report(tuning, for_classes(metric, tuning.rule.classes), level)
+    if isinstance(rows, Evidence) and rows.output.scale != "marker":
+        default = metric(rows.truth, _likeliest(tuning, rows), rows.weights)
+        return replace(report, default_score=default)
+    return report
 
 
 def report_on_actions(tuning: ActionTuning, level: float) -> DecisionReport:
     """Describe a rule of costs."""
-    level = check_share(level, "level")
     rule, goal, rows = tuning.rule, tuning.goal, tuning.evidence
+    report = _report(tuning, for_costs(goal, rule.classes), level)
     default = None
     if isinstance(rows, Evidence):
-        rows.require_rows("A report")
-        outcomes = action_outcomes(rule, rows)
         actions, classes = rule.actions.tolist(), rule.classes.tolist()
         if set(classes) <= set(actions) and rows.output.scale != "marker":
             decided = np.array(list(map(actions.index, classes)))[
                 _likeliest(tuning, rows)
             ]
             default = goal.value(rows.truth, decided, rows.weights, rows.columns)
-    else:
-        outcomes = _stored_outcomes(rows)
-    interval = outcomes.interval(cost_statistic(goal, outcomes), level)
-    shown = replace(
-        outcomes, totals=at_base_rate(goal, outcomes, outcomes.totals[None])[0]
-    )
-    report = _report(tuning, "minus mean cost", rule.actions, shown, interval, level)
     notes = [
         f"The budget of {budget:g} for {action!r} "
         + (f"sets a price of {number(price)}" if price else "does not bind")

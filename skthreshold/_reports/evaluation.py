@@ -16,8 +16,8 @@ _BRIEF_RATES = ("precision", "recall", "specificity")
 
 def _cell(figure: Figure) -> str:
     text = number(figure.value)
-    if figure.interval is not None and not np.isnan(figure.interval[0]):
-        text += f" ({span(figure.interval)})"
+    if ends := span(figure.interval):
+        text += f" ({ends})"
     return f"{text} {figure.remark}".rstrip()
 
 

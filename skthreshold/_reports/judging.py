@@ -1,6 +1,6 @@
 """From decided rows and a yardstick to an evaluation or a comparison."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -15,13 +15,13 @@ from .._validation import check_share, listing
 from .._validation.messages import noting, refuse
 from .._validation.subgroups import as_subgroups
 from .evaluation import Comparison, Evaluation
+from .notes import ONE_GROUP
 from .table import Figure, FrozenMapping, Interval
 from .yardsticks import Bound, CellShare, Measure, Yardstick, four_cells
 
 # Half a row in each of the eight cells of two classes and two pairs of decisions.
 _PAIRED_PRIOR_ROWS = 4.0
 _NO_ROWS = "There are no rows of positive weight, so nothing can be measured."
-_ONE_GROUP = "A figure whose rows all lie in one group has no interval."
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,13 +118,13 @@ def _as_repeats(
 
 def _lacks_a_class(yardstick: Yardstick, cells: Outcomes) -> bool:
     present = cells.truth[cells.totals > 0]
-    if (
-        len(yardstick.classes) > 2
-        and yardstick.costs is None
-        and yardstick.positive is not None
-    ):
-        present = yardstick.positive[present]  # of many labels
+    present = present % 2 if yardstick.has_many_labels else present
     return bool((present == present[0]).all())
+
+
+def _can_measure(measure: Measure, yardstick: Yardstick, cells: Outcomes) -> bool:
+    """Whether there are two classes; one is enough only for a plain share."""
+    return yardstick.is_plain_share(measure) or not _lacks_a_class(yardstick, cells)
 
 
 def measured(
@@ -133,25 +133,37 @@ def measured(
     grouped: GroupedOutcomes | None,
     level: float,
 ) -> tuple[float, Interval]:
-    """Return a value and its interval, exact for a share that is not rescaled."""
-    if grouped is None:
+    """Return a value and its interval, which for a plain share is the exact one."""
+    if grouped is None or not _can_measure(measure, yardstick, grouped.outcomes):
         return np.nan, NO_INTERVAL
     cells = grouped.outcomes
-    statistic, among = yardstick.statistic(measure, cells), None
-    is_exact = isinstance(measure, CellShare)
-    if isinstance(measure, CellShare):
-        part, among = measure.marks(cells)
-        is_rescaled = yardstick.prevalence is not None or yardstick.factors is not None
-        is_exact = not (is_rescaled and measure.among.any(axis=1).sum() > 1)
-    if not is_exact and yardstick.prevalence and _lacks_a_class(yardstick, cells):
-        return np.nan, NO_INTERVAL
+    statistic = yardstick.statistic(measure, cells)
     if np.isnan(value := cells.value(statistic)):
         return np.nan, NO_INTERVAL
-    with np.errstate(invalid="ignore"):  # an infinite ratio has no slope
+    if isinstance(measure, CellShare) and yardstick.is_plain_share(measure):
+        part, among = measure.marks(cells)
         cells = grouped.for_statistic(statistic, level, among)
-    if is_exact and among is not None:
         return value, cells.share_interval(part, among, level)
+    with np.errstate(invalid="ignore"):  # an infinite ratio has no slope
+        cells = grouped.for_statistic(statistic, level)
     return value, cells.interval(statistic, level, yardstick.draws)
+
+
+def measured_rates(
+    rates: Mapping[Any, Measure],
+    yardstick: Yardstick,
+    grouped: GroupedOutcomes | None,
+    level: float,
+) -> tuple[Mapping[Any, float], Mapping[Any, Interval]]:
+    """Return the values of some named rates, and their intervals."""
+    quick = replace(yardstick, is_slow=False)
+    found = {
+        name: measured(rate, quick, grouped, level) for name, rate in rates.items()
+    }
+    return (
+        FrozenMapping({name: value for name, (value, _) in found.items()}),
+        FrozenMapping({name: interval for name, (_, interval) in found.items()}),
+    )
 
 
 def _verdict(bound: Bound, value: float, interval: Interval) -> Figure:
@@ -162,13 +174,6 @@ def _verdict(bound: Bound, value: float, interval: Interval) -> Figure:
     if any(bound.admits(end) != held for end in interval if not np.isnan(end)):
         remark += ", but within chance of the bound"
     return Figure(bound.text, value, interval, remark)
-
-
-def _is_scorable(yardstick: Yardstick, grouped: GroupedOutcomes | None) -> bool:
-    if grouped is None:
-        return False
-    needs_two = yardstick.needs_two_classes or yardstick.prevalence is not None
-    return not (needs_two and _lacks_a_class(yardstick, grouped.outcomes))
 
 
 def _notes(
@@ -186,17 +191,15 @@ def _notes(
             f"{cause}, {'so ' * has_one}these are NaN: {', '.join(undefined)}."
         )
     if any(np.isnan(ends[0]) and not np.isnan(v) for v, ends in figures.values()):
-        notes.append(_ONE_GROUP)
+        notes.append(ONE_GROUP)
     return tuple(notes)
 
 
 def _evaluation(rows: Decided, yardstick: Yardstick, level: float) -> Evaluation:
     shape = len(yardstick.classes), len(yardstick.decisions)
     grouped = rows.count(yardstick, shape[1])
-    scorable = grouped if _is_scorable(yardstick, grouped) else None
-    score = measured(yardstick.measure, yardstick, scorable, level)
-    quick = replace(yardstick, is_slow=False)
-    rates = {k: measured(m, quick, grouped, level) for k, m in yardstick.rates.items()}
+    score = measured(yardstick.measure, yardstick, grouped, level)
+    rates, intervals = measured_rates(yardstick.rates, yardstick, grouped, level)
     verdicts = [
         _verdict(bound, *measured(bound.measure, yardstick, grouped, level))
         for bound in yardstick.bounds
@@ -205,30 +208,38 @@ def _evaluation(rows: Decided, yardstick: Yardstick, level: float) -> Evaluation
     if grouped is not None:
         cells = grouped.outcomes
         table[cells.truth, cells.decided] = cells.totals
-    counts: list[Any] = [None] * 4
+    tp = fp = fn = tn = None
     if yardstick.positive is not None and "recall" in rates and shape[1] == 2:
         four = four_cells(yardstick.positive, np.array([False, True]))
-        counts = [float(table[own].sum()) for own in four]
+        tp, fp, fn, tn = (float(table[own].sum()) for own in four)
     parts = {
         name: _evaluation(rows.part(number), own, level)
         for number, (name, own) in enumerate(yardstick.parts.items())
     }
     classes = yardstick.classes
-    if rows.truth.ndim == 2:
+    if yardstick.has_many_labels:
         classes, table = (0, 1), table.reshape(-1, 2, 2).sum(axis=0)
-    notes = _notes(yardstick, grouped, {yardstick.name: score} | rates)
+    figures = {name: (rate, intervals[name]) for name, rate in rates.items()}
+    notes = _notes(yardstick, grouped, {yardstick.name: score} | figures)
     if grouped is not None and (gaps := [k for k, p in parts.items() if p.notes]):
+        zeros = " In an average, a rate of no rows counts as 0."
         notes += (
-            f"Some figures of {listing(gaps)} are NaN: see their notes in labels.",
+            f"Some figures of {listing(gaps)} are NaN; the notes in labels say why."
+            + zeros * yardstick.has_many_labels,
         )
     return Evaluation(
         yardstick.name,
         level,
-        len(rows.truth) if rows.weights is None else np.count_nonzero(rows.weights),
+        int(
+            len(rows.truth) if rows.weights is None else np.count_nonzero(rows.weights)
+        ),
         *score,
-        *counts,
-        rates=FrozenMapping({name: own[0] for name, own in rates.items()}),
-        intervals=FrozenMapping({name: own[1] for name, own in rates.items()}),
+        tp,
+        fp,
+        fn,
+        tn,
+        rates=rates,
+        intervals=intervals,
         bounds=FrozenMapping(
             {
                 v.name: None if np.isnan(v.value) else "held" in v.remark
@@ -249,7 +260,9 @@ def _comparison(rows: Decided, yardstick: Yardstick, level: float) -> Comparison
     width = len(yardstick.decisions)
     grouped = rows.count(yardstick, width**2)
     values, difference, interval = [np.nan, np.nan], np.nan, NO_INTERVAL
-    if grouped is not None and _is_scorable(yardstick, grouped):
+    if grouped is not None and _can_measure(
+        yardstick.measure, yardstick, grouped.outcomes
+    ):
         cells = replace(grouped.outcomes, prior_rows=_PAIRED_PRIOR_ROWS)
         first, second = (
             yardstick.statistic(yardstick.measure, replace(cells, decided=own))

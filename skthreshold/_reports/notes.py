@@ -8,6 +8,7 @@ from .._choice.goal import Goal
 from .._evidence.output import Output
 
 BY_HAND = "The rule was set by hand, not tuned on these rows."
+ONE_GROUP = "A figure whose rows all lie in one group has no interval."
 BETWEEN_STORED_CUTS = (
     "The rows are not kept, so the counts are those of the nearest stored cut. For "
     "exact ones, retune on fresh rows."

@@ -1,6 +1,7 @@
 """The forms in which every report shows itself: text, HTML, JSON data and a frame."""
 
 import html
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -47,8 +48,10 @@ def number(value: float) -> str:
 
 
 def span(interval: Interval | None) -> str:
-    """Format an interval."""
-    return " to ".join(map(number, interval or ()))
+    """Format an interval; one that is missing is left blank."""
+    if interval is None or math.isnan(interval[0]):
+        return ""
+    return " to ".join(map(number, interval))
 
 
 def interval_title(level: float) -> str:

@@ -13,15 +13,18 @@ from .._choice.goal import Goal
 from .._choice.uncertainty import assess, with_design_effect
 from .._counts.sample import rising
 from .._counts.tally import Tally
+from .._evidence.outcomes import GroupedOutcomes, Outcomes
 from .._evidence.output import Output
 from .._evidence.rows import Counted
 from .._rules.threshold import ThresholdTuning
 from .._validation import check_share
 from ..metrics._rates import REPORTED_RATES, Rate
+from .judging import Decided, measured_rates
 from .notes import broken_bounds, notes_on_bounds, notes_on_cut, notes_on_scale
 from .results import in_direction
 from .sketch import CurveSketch
 from .table import Figure, FigureTable, FrozenMapping, Interval, number
+from .yardsticks import for_flags
 
 _SKETCHED_CUTS = 160
 CELL_NAMES = ("tp", "fp", "fn", "tn")
@@ -50,6 +53,9 @@ class Report(FigureTable):
         For AMS: s and b, rescaled to the classes' totals, which give `score`.
     rates : mapping
         ``precision``, ``recall``, ``specificity``, ``npv``, ``fpr`` and ``alert_rate``.
+    intervals : mapping
+        The sampling error of each rate, as `evaluate` gives it. The optimism of having
+        chosen the cut on these rows is left in.
     score : float
         The metric on the held-out rows, which chose the cut.
     exact_threshold, exact_score : float or None
@@ -94,6 +100,7 @@ class Report(FigureTable):
     exact_threshold: float | None = None
     exact_score: float | None = None
     default_breaks: tuple[str, ...] = ()
+    intervals: Mapping[str, Interval] | None = None
     # False where scores of unknown scale all lie on one side of 0.
     _shows_default: bool = True
     _sketch: CurveSketch | None = None
@@ -134,6 +141,7 @@ class Report(FigureTable):
 
     def _figures(self) -> Sequence[Figure]:
         side = "flags scores at or below it" * (self.direction == "lower")
+        intervals = self.intervals or {}
         return [
             Figure("threshold", self.threshold, self.threshold_interval, side),
             Figure(
@@ -143,7 +151,7 @@ class Report(FigureTable):
             ),
             Figure(f"{self.metric}, held-out rows", self.score),
             *self._rivals(),
-            *(Figure(name, rate) for name, rate in self.rates.items()),
+            *(Figure(k, rate, intervals.get(k)) for k, rate in self.rates.items()),
             *self._counts(),
         ]
 
@@ -186,6 +194,25 @@ def _real_rows(counted: Counted, cut: int, threshold: float) -> Sequence[float] 
     return np.round(counted.tally.counts(cut) / weights) if weights.all() else None
 
 
+def _rate_intervals(
+    counted: Counted, goal: Goal, threshold: float, level: float
+) -> Mapping[str, Interval]:
+    yardstick, sample, tally = for_flags(goal), counted.sample, counted.tally
+    grouped: GroupedOutcomes | None
+    if sample is None:
+        counts = np.array(tally.counts(tally.cut_at(threshold)), dtype=np.float64)
+        cells = np.array([1, 0, 1, 0]), np.array([1, 1, 0, 0])
+        units, free = np.tile(tally.units, 2), np.zeros(4)
+        outcomes = Outcomes(*cells, counts, units, free, free, counted.design_effect)
+        grouped = GroupedOutcomes(outcomes)
+    else:
+        flagged = sample.scores >= threshold
+        weighing = sample.weights, sample.groups, sample.weight_type
+        grouped = Decided(sample.positive, flagged, *weighing).count(yardstick, 2)
+    rates = {name: yardstick.rates[name] for name in REPORTED_RATES}
+    return measured_rates(rates, yardstick, grouped, level)[1]
+
+
 def describe_cut(
     counted: Counted,
     goal: Goal,
@@ -218,6 +245,7 @@ def describe_cut(
         fn=fn,
         tn=tn,
         rates=FrozenMapping({name: Rate(name)(*counts) for name in REPORTED_RATES}),
+        intervals=_rate_intervals(counted, goal, threshold, level),
         score=goal.metric(*counts),
         default_threshold=None,
         default_score=None,

@@ -23,6 +23,7 @@ from ..metrics import Accuracy, FBeta, Metric
 from ..metrics._rates import CELLS, REPORTED_RATES, Rate
 
 _DRAWS, _DRAWS_IF_SLOW = 4000, 200
+_FLAG = np.array([False, True])
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,6 @@ class Yardstick:
     `positive` marks the positive classes where decision 1 flags them. `factors` bring
     each class to a base rate, where `prevalence` is not to be met within these rows.
     `parts` judge each label, or each class against the rest, as a yes or a no.
-    `needs_two_classes` says that the metric means nothing on rows of one class.
     """
 
     name: str
@@ -75,7 +75,7 @@ class Yardstick:
     factors: ndarray | None = None
     costs: Costs | None = None
     parts: Mapping[object, "Yardstick"] = field(default_factory=dict)
-    needs_two_classes: bool = True
+    has_many_labels: bool = False
     is_slow: bool = False
 
     @property
@@ -105,6 +105,13 @@ class Yardstick:
         """Return a measure at the base rate."""
         plain = measure(cells)
         return lambda totals, costs: plain(self.rescaled(cells, totals), costs)
+
+    def is_plain_share(self, measure: Measure) -> bool:
+        """Whether a measure is a share of rows that no base rate changes."""
+        if not isinstance(measure, CellShare):
+            return False
+        is_rescaled = self.prevalence is not None or self.factors is not None
+        return not is_rescaled or np.count_nonzero(measure.among.any(axis=1)) == 1
 
     def for_subgroups_of(self, cells: Outcomes) -> Self:
         """Fix the factors on all rows, so that subgroups keep their own base rates."""
@@ -163,9 +170,6 @@ def bound_on(constraint: Constraint, four: ndarray) -> Bound:
     return Bound(str(constraint), of_counts(constraint.metric, four), constraint.admits)
 
 
-_FLAG = np.array([False, True])
-
-
 def for_flags(
     goal: Goal, classes: tuple[object, ...] = (0, 1), positive: int = 1
 ) -> Yardstick:
@@ -182,7 +186,6 @@ def for_flags(
         tuple(bound_on(constraint, four) for constraint in goal.constraints),
         is_positive,
         goal.prevalence,
-        needs_two_classes=not isinstance(measure, CellShare),
         is_slow=any(metric._is_slow for metric in goal.metrics),
     )
 
@@ -217,6 +220,7 @@ def for_labels(goal: LabelGoal, names: ndarray) -> Yardstick:
         rates_of(four),
         positive=positive,
         parts=dict(zip(names.tolist(), map(for_flags, goal.of_label), strict=True)),
+        has_many_labels=True,
         is_slow=metric._is_slow,
     )
 
@@ -225,9 +229,14 @@ def _each_against_the_rest(classes: ndarray, metric: Metric) -> dict[object, Yar
     return dict.fromkeys(classes.tolist(), for_flags(Goal(metric)))
 
 
-def class_statistic(metric: ClassMetric, cells: Outcomes) -> Statistic:
-    """Return a many-class metric as a function of the cells' weights."""
+def _class_statistic(metric: ClassMetric, cells: Outcomes) -> Statistic:
     return lambda totals, _: metric.of_cells(cells.truth, cells.decided, totals)
+
+
+def share_given(decision: int, shape: tuple[int, int]) -> CellShare:
+    """Return the share of all rows that get one decision."""
+    part = np.broadcast_to(np.arange(shape[1]) == decision, shape)
+    return CellShare(part, np.broadcast_to(True, shape))
 
 
 def for_classes(metric: ClassMetric, classes: ndarray) -> Yardstick:
@@ -238,12 +247,11 @@ def for_classes(metric: ClassMetric, classes: ndarray) -> Yardstick:
     is_accuracy, names = isinstance(own, Accuracy), tuple(classes.tolist())
     return Yardstick(
         metric.name,
-        accuracy if is_accuracy else lambda cells: class_statistic(metric, cells),
+        accuracy if is_accuracy else lambda cells: _class_statistic(metric, cells),
         names,
         names,
         {"accuracy": accuracy},
         parts=_each_against_the_rest(classes, own),
-        needs_two_classes=not is_accuracy,
         is_slow=metric.is_slow,
     )
 
@@ -254,13 +262,12 @@ def _minus_mean_cost(cells: Outcomes) -> Statistic:
 
 def for_costs(goal: ActionGoal, classes: ndarray) -> Yardstick:
     """Judge actions by their cost, with their shares and budgets."""
-    actions, every = goal.costs.actions.tolist(), np.ones(len(classes), dtype=bool)
+    actions = goal.costs.actions.tolist()
     is_positive = np.arange(len(classes)) == goal.positive
     shares = {}
     for number, action in enumerate(actions):
-        own = np.outer(every, np.arange(len(actions)) == number)
         name = "alert_rate" if goal.costs.flags_a_class else f"share given {action}"
-        shares[number] = name, CellShare(own, np.ones_like(own))
+        shares[number] = name, share_given(number, (len(classes), len(actions)))
     bounds = tuple(
         Bound(f"{name} <= {most:g}", share, Constraint(Accuracy(), most, False).admits)
         for (name, share), most in zip(shares.values(), goal.budgets, strict=True)
@@ -276,7 +283,6 @@ def for_costs(goal: ActionGoal, classes: ndarray) -> Yardstick:
         is_positive,
         goal.prevalence,
         costs=goal.costs,
-        needs_two_classes=False,
     )
     if goal.costs.flags_a_class:
         return replace(yardstick, rates=rates_of(four_cells(is_positive, _FLAG)))
