@@ -11,47 +11,67 @@ from .._choice.score_warnings import (
 )
 from .._counts.sample import Sample
 from .._counts.tally import tally_sorted
-from .._counts.weights import are_counts
+from .._counts.weights import are_counts, kish_unit
 from .._evidence.checks import blames_folds
 from .._evidence.rows import Evidence
 from .._validation import listing, warn
+from .._validation.messages import refuse
 from .calibration import Calibration
-from .corrections import fit_beta_correction, fit_softmax_correction
-from .markers import fit_marker_correction
+from .curve import fit_curve
+from .matrix import ClassRows, fit_matrix, thinned
 
-# With fewer rows of a class, three fitted numbers add more noise than they remove.
+# With fewer rows, fitted numbers add more noise than they remove.
 _FEWEST_TO_CORRECT = 10
 
 
 def too_few_to_correct(
     truth: ndarray, weights: ndarray | None, classes: int, weight_type: str = "auto"
 ) -> bool:
-    """Return whether some class is too rare to learn a correction from."""
+    """Return whether the commonest class, or all others together, have too few rows."""
     if weights is not None and not are_counts(weights, weight_type):
         weights = 1.0 * (weights > 0)
-    return bool(np.bincount(truth, weights, classes).min() < _FEWEST_TO_CORRECT)
+    counts = np.bincount(truth, weights, classes)
+    return bool(min(counts.max(), counts.sum() - counts.max()) < _FEWEST_TO_CORRECT)
+
+
+def _class_rows(start: Calibration, evidence: Evidence) -> ClassRows:
+    """Return the rows that say something about the final model's probabilities."""
+    truth, size = evidence.truth, len(start.classes)
+    weights = np.ones(len(truth)) if evidence.weights is None else evidence.weights
+    if not are_counts(weights, evidence.weight_type):
+        weights = weights / kish_unit(weights)
+    rows, weights = thinned(truth, weights, size)
+    logs, truth = start.start(evidence.scores[rows]), truth[rows]
+    # These rows cannot judge a class that they lack, so it keeps the model's word.
+    offered = np.tile(np.bincount(truth, minlength=size) > 0, (len(rows), 1))
+    if evidence.unlearned is not None and evidence.folds is not None:
+        folds = evidence.folds[rows]
+        for fold in np.unique(folds):
+            is_silent = np.isneginf(logs[folds == fold]).all(axis=0)
+            offered[folds == fold] &= ~(evidence.unlearned & is_silent)
+    usable = offered[np.arange(len(rows)), truth]
+    logs = np.ascontiguousarray(logs[usable])
+    return ClassRows(logs, truth[usable], weights[usable], offered[usable])
 
 
 def corrected(start: Calibration, evidence: Evidence) -> Calibration:
     """Return the calibration with a correction that is fitted to the evidence."""
-    logs, truth, weights = (
-        start.start(evidence.scores),
-        evidence.truth,
-        evidence.weights,
-    )
-    if logs.ndim == 2 and not blames_folds(evidence):
-        warn_if_columns_uninformative(truth, logs, weights)
-    if evidence.output.scale == "marker":
-        line = fit_marker_correction(logs, truth, weights, evidence.weight_type)
-        return replace(start, correction=line)
-    if logs.ndim == 2:
-        softmax = fit_softmax_correction(logs, truth, weights, evidence.weight_type)
-        return replace(start, correction=softmax)
-    sample = Sample(truth == 1, logs, weights, weight_type=evidence.weight_type)
-    correction = fit_beta_correction(sample)
-    if (correction.is_flat or logs.min() == logs.max()) and not blames_folds(evidence):
-        warn_if_uninformative(tally_sorted(sample))
-    return replace(start, correction=correction)
+    loss, is_marker = start.formula.loss, evidence.output.scale == "marker"
+    has_formula = loss is not None and loss.invertible and not is_marker
+    if is_marker:
+        remedy = "Give such rows a finite value, such as the limit of the measurement."
+        refuse(np.isinf(evidence.scores), "The marker", "infinite", remedy)
+    if len(start.classes) > 2:
+        rows = _class_rows(start, evidence)
+        if not blames_folds(evidence):
+            warn_if_columns_uninformative(rows.truth, rows.logs, rows.weights)
+        return replace(start, correction=fit_matrix(rows, has_formula=has_formula))
+    positive, logs = evidence.truth == 1, start.start(evidence.scores)
+    sample = Sample(positive, logs, evidence.weights, weight_type=evidence.weight_type)
+    tally = tally_sorted(sample)
+    if not blames_folds(evidence):
+        warn_if_uninformative(tally)
+    return replace(start, correction=fit_curve(tally, has_formula=has_formula))
 
 
 def warn_if_still_distorted(

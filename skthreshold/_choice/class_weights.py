@@ -1,46 +1,23 @@
-"""The search for a weight for each class, in the family ``correction × prior^-t``."""
+"""The search for a weight for each class, in the family ``prior^-t``."""
 
 import numpy as np
 from numpy import ndarray
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from .._user_metrics.many_classes import ClassMetric
 from ..metrics import AM, GMean
 
 _POWERS = np.arange(-5, 16) / 10
-# Keeps the correction finite where the scores separate the classes.
-_RIDGE = 1e-3
-_MOST_LOG_CORRECTION = 20.0
 _ROUNDING = 1e-12
 
 
-def _log_correction(logs: ndarray, truth: ndarray, weights: ndarray | None) -> ndarray:
-    """Return the log factors that bring each class's mean probability to its share.
-
-    They undo class weights and resampling, and are near 0 for an undistorted model.
-    """
-    mass = np.ones(len(truth)) if weights is None else weights
-    mass = mass / mass.sum()
-    shares = np.bincount(truth, mass, logs.shape[1])
-    # Of a class that is never held out, or never given a chance, nothing is learned.
-    known = (shares > 0) & (logs.max(axis=0) > -_MOST_LOG_CORRECTION)
-    # Or the other classes would grow until the missing one is never predicted.
-    logs = np.where(shares > 0, logs, -np.inf)
-
-    def loss(shift: ndarray) -> tuple[float, ndarray]:
-        shifted = log_softmax(logs + shift, axis=1)
-        normaliser = (logs + shift).max(axis=1) - shifted.max(axis=1)
-        penalty = _RIDGE * shares * shift
-        value = mass @ normaliser - shares @ shift + penalty @ shift / 2
-        return value, mass @ np.exp(shifted) - shares + penalty
-
-    bounds = [(-limit, limit) for limit in known * _MOST_LOG_CORRECTION]
-    options = {"ftol": 1e-14, "gtol": 1e-9, "maxiter": 200}
-    start = np.zeros(len(shares))
-    return minimize(
-        loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-    ).x
+def first_best(values: ndarray) -> int:
+    """Return the place of the first value that is the greatest, but for rounding."""
+    if np.isnan(values).all():
+        raise ValueError(
+            "The metric is NaN for all class weights tried. Check that it copes with "
+            "classes that are never predicted."
+        )
+    return int(np.isclose(values, np.nanmax(values), rtol=_ROUNDING, atol=0).argmax())
 
 
 def tune_class_weights(
@@ -49,28 +26,20 @@ def tune_class_weights(
     weights: ndarray | None,
     totals: ndarray,
     judge: ClassMetric,
-    *,
-    are_probabilities: bool,
 ) -> tuple[ndarray, float]:
     """Return class weights of mean 1, and the metric they reach on these rows.
 
-    `logs` are finite log probabilities, and `totals` the weight of each class.
+    `logs` are finite, real log probabilities, and `totals` the weight of each class.
     """
-    correction = _log_correction(logs, truth, weights)
     # Of equally good powers, the one nearest to theory's wins.
     expected = float(isinstance(getattr(judge, "metric", None), AM | GMean))
     powers = _POWERS[np.argsort(np.abs(_POWERS - expected), kind="stable")]
-    if are_probabilities and isinstance(getattr(judge, "metric", None), AM):
+    if isinstance(getattr(judge, "metric", None), AM):
         powers = powers[:1]  # Bayes' rule; tuning it only adds noise
-    shifts = correction - powers[:, None] * np.log(totals / totals.sum())
+    shifts = -powers[:, None] * np.log(totals / totals.sum())
     values = np.array(
         [judge(truth, (logs + shift).argmax(axis=1), weights) for shift in shifts]
     )
-    if np.isnan(values).all():
-        raise ValueError(
-            "The metric is NaN for all class weights tried. Check that it copes with "
-            "classes that are never predicted."
-        )
-    best = np.isclose(values, np.nanmax(values), rtol=_ROUNDING, atol=0).argmax()
+    best = first_best(values)
     factors = np.exp(shifts[best] - shifts[best].max())
     return factors / factors.mean(), float(values[best])

@@ -12,12 +12,12 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._calibration.corrections import BetaCorrection, fit_beta_correction
+from .._calibration.corrections import BetaCorrection
+from .._calibration.curve import CurveCorrection, fit_curve
 from .._choice.score_warnings import warn_if_uninformative
 from .._counts.sample import Sample, is_probability_pair
 from .._counts.tally import tally_sorted
 from .._evidence.target import require_target
-from .._numerics import invert_increasing
 from .._storage import Versioned
 from .._typing import Features
 from .._validation import (
@@ -129,7 +129,7 @@ class DistortionCalibrator(
             )
         logs = np.log([check_number(w, "pos_weight", 0, strict=True) for w in given])
         self._log_weights = np.resize(logs, len(columns))
-        self._corrections: list[BetaCorrection] = []
+        self._corrections: list[CurveCorrection | BetaCorrection] = []
         if self.method == "fitted":
             require_target(y)
             self._corrections = [
@@ -140,14 +140,13 @@ class DistortionCalibrator(
 
     def _learn(
         self, scores: ndarray, index: int, positive: ndarray, weights: ndarray | None
-    ) -> BetaCorrection:
+    ) -> CurveCorrection:
         negatives, positives = np.bincount(positive, weights, minlength=2).tolist()
         require_both_classes(positives, negatives, f"the labels of column {index}")
         sample = Sample(positive, self._start(scores, index), weights)
-        correction = fit_beta_correction(sample)
-        if correction.is_flat:
-            warn_if_uninformative(tally_sorted(sample))
-        return correction
+        tally = tally_sorted(sample)
+        warn_if_uninformative(tally)
+        return fit_curve(tally, has_formula=self.loss_.invertible)
 
     def _read(self, X: Features, are_margins: bool, *, reset: bool = False) -> ndarray:
         if _is_flat(X):
@@ -180,7 +179,7 @@ class DistortionCalibrator(
     def _distort(self, p: ndarray, index: int) -> ndarray:
         if self._corrections:
             start = self._corrections[index].invert(logit(p)) + self._log_weights[index]
-            margins = invert_increasing(self.loss_._starting_log_odds, start)
+            margins = self.loss_._starting_margin(start)
         else:
             margins = self.loss_._margin(logit(p) + self._log_weights[index])
         return margins if self._on_margins else expit(margins)

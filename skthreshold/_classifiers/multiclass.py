@@ -8,12 +8,7 @@ from numpy import ndarray
 from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 
-from .._calibration.corrections import as_columns
 from .._calibration.fitting import corrected
-from .._choice.score_warnings import (
-    warn_if_columns_uninformative,
-)
-from .._evidence.checks import blames_folds
 from .._evidence.compact import AnyEvidence
 from .._evidence.output import Output
 from .._evidence.rows import Evidence
@@ -59,17 +54,17 @@ class MulticlassThresholdClassifier(
 ):
     """Train any classifier, then weigh its classes for a metric, or minimise a cost.
 
-    The prediction is the argmax of probability × weight. A weight is ``c · prior^-t``:
-    c brings the class's mean held-out probability to its prior, which undoes class
-    weights and resampling, and the one power t is tuned on held-out rows. For balanced
-    accuracy on probabilities t is 1, as theory says. Equally common classes are thus
-    treated alike; to favour one of them, use `cost_matrix`.
+    The model's scores are corrected to real probabilities on held-out rows, which also
+    undoes class weights and resampling. The prediction is the argmax of real
+    probability × ``prior^-t``, and the one power t is tuned; for balanced accuracy it
+    is 1, as theory says. If the model's plain argmax does better on the held-out rows,
+    that is kept. To favour one class, use `cost_matrix`.
 
     Parameters
     ----------
     estimator : classifier, FrozenEstimator, Precomputed or "precomputed"
-        Any classifier or pipeline. Without ``predict_proba``, the softmax of its
-        margins is used. With a ``FrozenEstimator`` nothing is trained, and the rows
+        Any classifier or pipeline. Without ``predict_proba``, its margins are
+        used. With a ``FrozenEstimator`` nothing is trained, and the rows
         must be new to the model. With `Precomputed`, X has a column for each class, in
         sorted order or named after them: probabilities, unless its scale is another.
     metric : str, Metric or callable, default="balanced_accuracy"
@@ -88,7 +83,8 @@ class MulticlassThresholdClassifier(
     Attributes
     ----------
     class_weights_ : ndarray of shape (n_classes,)
-        Of mean 1. With costs they are all 1, and play no part.
+        Of mean 1; they multiply the real probabilities. They are all 1 where the plain
+        argmax is kept, and with costs.
     cost_matrix_ : ndarray of shape (n_classes, n_classes) or None
         The costs in the order of `classes_`.
     best_score_ : float
@@ -172,15 +168,10 @@ class MulticlassThresholdClassifier(
         totals = self._training_totals(evidence)
         if isinstance(goal, ActionGoal):
             return choose_actions(evidence, goal, self._calibrate(evidence), totals)
-        plain = self._model.calibration(evidence.target).uncorrected()
-        if evidence.output.scale == "marker":
-            plain = corrected(plain, evidence)
-        logs = as_columns(plain.logs(evidence.scores))
-        if not blames_folds(evidence):
-            warn_if_columns_uninformative(evidence.truth, logs, evidence.weights)
+        real = corrected(self._model.calibration(evidence.target), evidence)
         # A class that only a frozen model knows is weighed like the rarest one seen.
         totals = totals.clip(totals[totals > 0].min())
-        return choose_class_weights(evidence, goal, plain, totals)
+        return choose_class_weights(evidence, goal, real, totals)
 
     def _parts_of(self, rule: ClassRule) -> dict[str, Any]:
         if isinstance(rule, ClassWeightRule):

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._calibration.calibration import Calibration
 from .._calibration.corrections import as_columns
-from .._choice.class_weights import tune_class_weights
+from .._choice.class_weights import first_best, tune_class_weights
 from .._evidence.compact import AnyEvidence, CompactEvidence
 from .._evidence.outcomes import Outcomes, count_decisions
 from .._evidence.output import Output
@@ -33,7 +33,7 @@ def _finite_logs(calibration: Calibration, scores: ArrayLike) -> ndarray:
 @stored("class weight rule")
 @dataclass(frozen=True, eq=False, repr=False)
 class ClassWeightRule(Rule):
-    """Gives the class whose probability times its weight is greatest.
+    """Gives the class whose corrected probability times its weight is greatest.
 
     Attributes
     ----------
@@ -107,16 +107,21 @@ def class_outcomes(rule: ClassWeightRule, rows: Evidence) -> Outcomes:
 def choose_class_weights(
     evidence: Evidence, goal: ClassMetric, calibration: Calibration, totals: ndarray
 ) -> ClassTuning:
-    """Return the best weights of the form prior^-t, for classes of these totals."""
-    weights, score = tune_class_weights(
-        _finite_logs(calibration, evidence.scores),
-        evidence.truth,
-        evidence.weights,
-        totals,
-        goal,
-        are_probabilities=calibration.are_probabilities,
-    )
+    """Weigh real probabilities by prior^-t, unless the plain argmax does better.
+
+    `totals` are the weights of the classes in training.
+    """
+    truth, logs = evidence.truth, _finite_logs(calibration, evidence.scores)
+    weights, score = tune_class_weights(logs, truth, evidence.weights, totals, goal)
     rule = ClassWeightRule(evidence.output, weights, calibration)
+    # A single marker has no argmax: its 0 means nothing.
+    if evidence.output.scale != "marker" or evidence.scores.ndim == 2:
+        ones = np.ones(len(weights))
+        plain = ClassWeightRule(evidence.output, ones, calibration.uncorrected())
+        decided = plain._choose(evidence.scores, evidence.columns)
+        rival = goal(truth, decided, evidence.weights)
+        if first_best(np.array([score, rival])):
+            rule, score = plain, rival
     kept: AnyEvidence = evidence
     if not evidence.is_small:
         kept = CompactEvidence.of(evidence, outcomes=class_outcomes(rule, evidence))

@@ -79,6 +79,41 @@ def beta_corrected(beta, x):
     return high - low + beta["shift"]
 
 
+def squeeze(x, low, high, low_room, high_room):
+    def part(excess, room):
+        return room / (1 + 1 / math.log1p(excess / room))
+
+    if x < low:
+        return low - part(low - x, low_room)
+    return high + part(x - high, high_room) if x > high else x
+
+
+def curve_corrected(curve, x):
+    x = squeeze(x, *curve["limits"], *curve["rooms"])
+    u = (x - curve["centre"]) / curve["spread"]
+    a = math.asinh(u)
+    terms = -softplus(-x), softplus(x), u, -softplus(-a), softplus(a)
+    return squeeze(curve["shift"] + dot(curve["slopes"], terms), -15, 15, 4, 4)
+
+
+def dot(first, second):
+    return sum(a * b for a, b in zip(first, second, strict=True))
+
+
+def matrix_corrected(fit, logs):
+    gaps = [max(log - max(logs), fit["floor"]) / fit["spread"] for log in logs]
+    tamed = [math.asinh(gap) for gap in gaps]
+    return normalised(
+        [
+            fit["slope"] * max(gaps[k], -30)
+            + fit["tamed_slopes"][k] * tamed[k]
+            + fit["shifts"][k]
+            + (dot(fit["matrix"][k], tamed) if fit["matrix"] else 0)
+            for k in range(len(logs))
+        ]
+    )
+
+
 def margins_of(rule, output):
     are_probabilities = rule["scale"] == "probability"
     if len(output) == 1:
@@ -94,10 +129,13 @@ def log_probabilities(rule, output):
     kind = correction and correction["kind"]
     if len(w) == 2:
         x = inverse_link(calibration, z) - ln(w[1] / w[0])
+        x = curve_corrected(correction, x) if kind == "curve" else x
         x = beta_corrected(correction, x) if kind == "beta" else x
         logs = [-softplus(x), -softplus(-x)]
     else:
         logs = normalised([z[k] - ln(w[k]) for k in range(len(w))])
+    if kind == "matrix":
+        logs = matrix_corrected(correction, logs)
     if kind == "softmax":
         slope, floor = correction["slope"], float(correction["floor"])
         pairs = zip(logs, correction["shifts"], strict=True)
@@ -373,7 +411,7 @@ def test_costs_budgets_and_base_rates(inner, pos_label):
 def test_a_forests_certainty_is_drawn_in():
     model = CostClassifier(MODELS["forest"], fp=1, fn=3, cv=2).fit(X, CODES)
     correction = check(model, X)["calibration"]["correction"]
-    assert -10 < correction["floor"] < 0 < correction["ceiling"] < 10
+    assert correction["rooms"] == [math.log(2)] * 2
 
 
 @pytest.mark.parametrize("loss", [*INVERTIBLE, "hinge", "broken"], ids=str)
@@ -383,7 +421,7 @@ def test_each_loss_with_a_correction(loss, pos_label):
     model = CostClassifier(inner, fp=1, fn=2, pos_label=pos_label, cv=2).fit(X, Y)
     calibration = check(model, X)["calibration"]
     assert calibration["loss"] == getattr(loss, "name", loss)
-    assert calibration["correction"]["kind"] == "beta"
+    assert calibration["correction"]["kind"] == "curve"
 
 
 @pytest.mark.parametrize("loss", INVERTIBLE, ids=str)
