@@ -1,18 +1,24 @@
-"""Test log loss of distorted models: raw, undistorted, and calibrated by scikit-learn.
+"""Test log loss of our probabilities, and of those that scikit-learn calibrates.
 
-Each of the binary sets is split three times, with half its rows, at most 2,500, for
-training.
+``kinds`` replays nineteen kinds of model on one split of each set, with at most 2,000
+training rows. ``distorted`` trains five distorted models on three splits of the binary
+sets, with at most 2,500. ``speed`` times large inputs. Name some, or none for all.
 """
 
+import sys
+import time
+import tracemalloc
 import warnings
 
 import numpy as np
 from common import BINARY_SETS, race, split, table
 from imblearn.pipeline import make_pipeline
 from imblearn.under_sampling import RandomUnderSampler
-from joblib import Parallel, delayed
+from kinds import KINDS
 from lightgbm import LGBMClassifier
+from outputs import replayed
 from scipy import special
+from scipy.stats import gmean
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -20,7 +26,7 @@ from sklearn.metrics import log_loss
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier
 
-from skthreshold import DistortionCalibrator, UndistortedClassifier, losses
+from skthreshold import DistortionCalibrator, Precomputed, UndistortedClassifier, losses
 
 METHODS = ["raw", "formula", "ours", "sigmoid", "isotonic"]
 
@@ -45,7 +51,6 @@ def models(odds):
 
 
 def losses_on(name, seed):
-    warnings.filterwarnings("ignore", "Cannot compute class probabilities")
     X, X_test, y, y_test = split(name, seed)
     rows = []
     for model in models((1 - y.mean()) / y.mean()).values():
@@ -62,14 +67,50 @@ def losses_on(name, seed):
     return rows
 
 
-if __name__ == "__main__":
-    results = Parallel(2)(
-        delayed(losses_on)(name, seed) for name in BINARY_SETS for seed in range(3)
+def ratio(model, name, methods):
+    """Return our test log loss over that of the best of scikit-learn's methods."""
+    model = replayed(model, name)
+    rows = model.recording
+    rivals = [CalibratedClassifierCV(model, method=m, ensemble=False) for m in methods]
+    ours, *theirs = (
+        log_loss(rows.y_test, rival.fit(rows.X, rows.y).predict_proba(rows.X_test))
+        for rival in (UndistortedClassifier(model), *rivals)
     )
+    return ours / min(theirs)
+
+
+def kinds():
+    problems = [
+        (BINARY_SETS, ["sigmoid"]),
+        (["mc_covtype", "digits"], ["sigmoid", "temperature"]),
+    ]
+    ratios = np.array(
+        [
+            [gmean([ratio(model, name, m) for name in sets]) for sets, m in problems]
+            for model in KINDS.values()
+        ]
+    )
+    summary = np.array([gmean(ratios), ratios.max(axis=0)])
+    targets = [0.99, 0.92], [1.03, 1.05]
+    names = *KINDS, "mean", "worst", "target for the mean", "target for the worst"
+    rows = zip(names, [*ratios, *summary, *targets], strict=True)
+    table(
+        ["model", "two classes", "many classes"],
+        ([k, *(f"{v:.3f}" for v in row)] for k, row in rows),
+    )
+    return (summary <= targets).all()
+
+
+def distorted():
+    results = [losses_on(name, seed) for name in BINARY_SETS for seed in range(3)]
     means = np.mean(results, axis=0)
     rows = zip([*models(1), "mean"], [*means, means.mean(axis=0)], strict=True)
     table(["model", *METHODS], ([k, *(f"{v:.4f}" for v in row)] for k, row in rows))
+    ours, sigmoid = (means[:, METHODS.index(name)] for name in ("ours", "sigmoid"))
+    return ours.mean() <= 0.238 and ours[0] <= sigmoid[0]
 
+
+def speed():
     scores = np.random.default_rng(0).random(10**7)
     calibrator = DistortionCalibrator("focal", pos_weight=10).fit(scores[:9])
     small, large = race(
@@ -79,3 +120,24 @@ if __name__ == "__main__":
     print(
         f"\nThe calibrator takes {large / small:.1f}× as long on 1e7 as on 1e6 scores."
     )
+
+    rng = np.random.default_rng(0)
+    y = np.arange(20_000) % 1000
+    logits = rng.normal(size=(len(y), 1000))
+    logits[np.arange(len(y)), y] += 3
+    tracemalloc.start()
+    start = time.perf_counter()
+    UndistortedClassifier(Precomputed(scale="logit")).fit(logits, y)
+    print(
+        f"1,000 classes and 20,000 rows take {time.perf_counter() - start:.1f} s, and "
+        f"{tracemalloc.get_traced_memory()[1] / logits.nbytes:.1f}× the scores' memory."
+    )
+    return True
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    parts = {part.__name__: part for part in (kinds, distorted, speed)}
+    met = [parts[name]() for name in sys.argv[1:] or parts]
+    if not all(met):
+        sys.exit("A target is missed.")

@@ -1,10 +1,12 @@
-"""What class weights gain over the argmax, on test rows of three multiclass sets."""
+"""What class weights gain over the argmax, on test rows of multiclass sets."""
 
 import sys
 import warnings
 
 import numpy as np
 from common import mean_and_error, split, table
+from kinds import KINDS
+from outputs import replayed
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer
@@ -32,7 +34,34 @@ def gains(model, X, X_test, y, y_test):
         yield 100 * (scorer(tuned, *test) - scorer(tuned.estimator_, *test))
 
 
+def f1_gain(model, name):
+    """Return the points of macro-F1 gained with a replayed model."""
+    model = replayed(model, name)
+    rows, scorer = model.recording, get_scorer("f1_macro")
+    tuned = MulticlassThresholdClassifier(model, metric="f1").fit(rows.X, rows.y)
+    test = rows.X_test, rows.y_test
+    return 100 * (scorer(tuned, *test) - scorer(tuned.estimator_, *test))
+
+
+def kinds():
+    """Print each kind's mean gain, and return the least."""
+    # Early stopping cannot split a class of which a fold has a single row.
+    untrainable = "boosting, stopped early", "mc_yeast"
+    sets = [*SETS, "digits"]
+    means = {
+        kind: np.mean([f1_gain(model, s) for s in sets if (kind, s) != untrainable])
+        for kind, model in KINDS.items()
+    }
+    table(
+        ["model", "macro-F1 gain (target -1)"],
+        ([kind, f"{gain:.1f}"] for kind, gain in means.items()),
+    )
+    print(f"\nThe mean is {np.mean(list(means.values())):.1f}.")
+    return min(means.values())
+
+
 def main():
+    least = kinds()
     results = {}
     for name in SETS:
         splits = [split(name, seed) for seed in range(SPLITS)]
@@ -43,7 +72,7 @@ def main():
         ["set", "model", *(f"{m} gain (target {t})" for m, t in TARGETS.items())],
         ([*key, *map(mean_and_error, values.T)] for key, values in results.items()),
     )
-    if (overall.mean(axis=0) < list(TARGETS.values())).any():
+    if least < -1 or (overall.mean(axis=0) < list(TARGETS.values())).any():
         sys.exit("A target is missed.")
 
 

@@ -1,4 +1,4 @@
-"""All outputs of models that are trained once, so that every calibrator sees the same."""
+"""All outputs of models trained once, so that every calibrator sees the same."""
 
 import warnings
 
@@ -8,7 +8,10 @@ from joblib import Memory
 from replay import Recording, _training_rows
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.datasets import load_digits
+from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import train_test_split
+from sklearn.pipeline import Pipeline
+from sklearn.svm import LinearSVC
 from sklearn.utils.metaestimators import available_if
 
 METHODS = "predict_proba", "decision_function"
@@ -35,20 +38,27 @@ def _train(model, name):
     return outputs, y, y_test
 
 
-def record_outputs(model, name):
-    """Train a model on one split of a data set; a second call reads the cache."""
+def replayed(model, name):
+    """Return a model's replay on one split of a data set, trained only once."""
     outputs, y, y_test = _train(model, name)
     recording = Recording(next(iter(outputs.values())), None, y, y_test)
     recording.outputs = outputs
-    return recording
+    last = model[-1] if isinstance(model, Pipeline) else model
+    is_squared = isinstance(last, LinearSVC | RidgeClassifier)
+    loss = "squared_hinge" if is_squared else "hinge"
+    return ReplayOutputs(recording, getattr(last, "class_weight", None), loss)
 
 
 class ReplayOutputs(ClassifierMixin, BaseEstimator):
-    """Answers as the recorded model that was trained on the same rows."""
+    """Answers as the recorded model that was trained on the same rows.
 
-    def __init__(self, recording, class_weight=None):
+    It shows that model's `class_weight` and `loss`, from which the formula is read.
+    """
+
+    def __init__(self, recording, class_weight=None, loss="hinge"):
         self.recording = recording
         self.class_weight = class_weight
+        self.loss = loss
 
     def fit(self, X, y):
         self.classes_ = np.unique(y)

@@ -126,10 +126,18 @@ class Calibration:
         correction = None
         if not fields.is_null("correction"):
             correction = correction_from_json(fields.inside("correction"), size)
+        formula = Formula.from_json(fields, size)
+        if (
+            size == 2
+            and not correction
+            and formula.loss
+            and not formula.loss.invertible
+        ):
+            fields.refuse("loss", "one with an inverse link, as there is no correction")
         return cls(
             classes,
             are_probabilities,
-            Formula.from_json(fields, size),
+            formula,
             labels.index(fields.choice("scored_class", labels)),
             correction,
             None if fields.is_null("shifts") else fields.numbers("shifts", size),

@@ -38,9 +38,9 @@ class _Candidate(NamedTuple):
 
 _FROM_FORMULA = (_Candidate(((0, 1),), 1.0, 0.25), _Candidate(((0,), (1,)), 1.0, 1.0))
 _SCALE_FREE = (
-    _Candidate(((2,),), 1.0, 2.0),
-    _Candidate(((3, 4),), 1.0, 2.0),
-    _Candidate(((3,), (4,)), 1.0, 2.0),
+    _Candidate(((2,),), 2.0, 3.0),
+    _Candidate(((3, 4),), 2.0, 3.0),
+    _Candidate(((3,), (4,)), 2.0, 3.0),
 )
 
 
@@ -79,7 +79,13 @@ class CurveCorrection:
         x = _squeeze(log_odds, *self.limits, *self.rooms)
         standard = (x - self.centre) / self.spread
         tamed = np.arcsinh(standard)
-        return [-softplus(-x), softplus(x), standard, -softplus(-tamed), softplus(tamed)]
+        return [
+            -softplus(-x),
+            softplus(x),
+            standard,
+            -softplus(-tamed),
+            softplus(tamed),
+        ]
 
     def apply(self, log_odds: ndarray) -> ndarray:
         """Return corrected log odds."""

@@ -18,7 +18,7 @@ from .._validation import listing, warn
 from .._validation.messages import refuse
 from .calibration import Calibration
 from .curve import fit_curve
-from .matrix import ClassRows, fit_matrix, thinned
+from .matrix import MOST_MIXED_CLASSES, ClassRows, fit_matrix, thinned
 
 # With fewer rows, fitted numbers add more noise than they remove.
 _FEWEST_TO_CORRECT = 10
@@ -34,13 +34,29 @@ def too_few_to_correct(
     return bool(min(counts.max(), counts.sum() - counts.max()) < _FEWEST_TO_CORRECT)
 
 
+def _row_counts(evidence: Evidence) -> ndarray:
+    """Return how many independent rows each row is worth."""
+    if (weights := evidence.weights) is None:
+        return np.ones(len(evidence))
+    are_rows = are_counts(weights, evidence.weight_type)
+    return weights if are_rows else weights / kish_unit(weights)
+
+
+def is_clearly_better(fitted: ndarray, shifted: ndarray, evidence: Evidence) -> bool:
+    """Whether corrected log probabilities beat merely shifted ones by more than luck.
+
+    Each number fitted in vain gains half a unit of log likelihood, by Wilks's theorem.
+    """
+    own, size = (np.arange(len(evidence)), evidence.truth), fitted.shape[1]
+    luck = size * (size - 1 if size <= MOST_MIXED_CLASSES else 1) / 2
+    gain = _row_counts(evidence) @ (fitted[own] - shifted[own])
+    return bool(gain > luck + 3 * np.sqrt(luck))
+
+
 def _class_rows(start: Calibration, evidence: Evidence) -> ClassRows:
     """Return the rows that say something about the final model's probabilities."""
     truth, size = evidence.truth, len(start.classes)
-    weights = np.ones(len(truth)) if evidence.weights is None else evidence.weights
-    if not are_counts(weights, evidence.weight_type):
-        weights = weights / kish_unit(weights)
-    rows, weights = thinned(truth, weights, size)
+    rows, weights = thinned(truth, _row_counts(evidence), size)
     logs, truth = start.start(evidence.scores[rows]), truth[rows]
     # These rows cannot judge a class that they lack, so it keeps the model's word.
     offered = np.tile(np.bincount(truth, minlength=size) > 0, (len(rows), 1))

@@ -1,7 +1,7 @@
 """The correction for many classes: shared slopes, shifts, and a penalised matrix.
 
-The fit sees each score's gap to the greatest in its row, in units of the usual gap, so
-that neither the scores' scale nor their offset matters.
+The fit sees each score's gap to the greatest in its row, in units of half the median
+gap, so that neither the scores' scale nor their offset matters.
 """
 
 from dataclasses import dataclass, replace
@@ -11,6 +11,7 @@ import numpy as np
 from numpy import ndarray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
+from scipy.stats import norm
 
 from .._storage import stored
 from .._typing import Json
@@ -18,11 +19,11 @@ from .._validation.json_data import JsonFields
 from .curve import weighted_median
 
 # With more classes the matrix has too many entries to learn: only its diagonal is kept.
-_MOST_MIXED_CLASSES = 50
+MOST_MIXED_CLASSES = 50
 _MOST_CELLS = 2_000_000
 _LEAST_SLOPE = 0.01
 # The spreads of the normal priors.
-_FREE_SLOPE, _SHIFT, _DIAGONAL, _MIXING = 10.0, 1.0, 0.5, 1.0
+_FREE_SLOPE, _SHIFT, _DIAGONAL, _MIXING = 10.0, 1.0, 0.5, 2.0
 # A gap of more units than this is an outlier, of which only the tamed term is used.
 _LARGEST_GAP = 30.0
 
@@ -115,20 +116,19 @@ def _unfitted(rows: ClassRows) -> MatrixCorrection:
     is_certain = np.isinf(gaps[rows.offered]).any()
     floor = float(least - np.log(2) if is_certain else 2 * least or -1)
     apart = rows.offered & (gaps < 0)
-    # The usual gap is that between a row's true class and the others.
+    # Each class counts by its share, so that a rare one does not set the unit.
     shares = np.bincount(rows.truth, rows.weights, gaps.shape[1])
     masses = np.outer(rows.weights, shares)[apart]
     spread = -weighted_median(gaps[apart].clip(floor), masses) if masses.any() else 1.0
     zeros = np.zeros(gaps.shape[1])
-    return MatrixCorrection(floor, spread / _SHARP, 0.0, zeros, zeros)
-
-
-_SHARP = 2.0
+    return MatrixCorrection(floor, spread / 2, 0.0, zeros, zeros)
 
 
 class _Problem:
-    """The penalised log loss. Its numbers are, in order: the slopes on the gaps, the
-    tamed gaps and the classes' log shares; the shifts; the diagonal; the matrix.
+    """The penalised log loss.
+
+    Its numbers are, in order: the slopes on the gaps, on the tamed gaps and on the
+    classes' log shares; the shifts; the diagonal; the matrix.
     """
 
     def __init__(self, rows: ClassRows, start: MatrixCorrection) -> None:
@@ -193,7 +193,9 @@ class _Problem:
         def objective(scaled: ndarray) -> tuple[float, ndarray]:
             value, gradient = self._loss(scaled * steps)
             distance = (scaled * steps - means) / spreads
-            return value + distance @ distance / 2, (gradient + distance / spreads) * steps
+            return value + distance @ distance / 2, (
+                gradient + distance / spreads
+            ) * steps
 
         lows = np.full(len(means), -np.inf)
         lows[:2] = 0, _LEAST_SLOPE
@@ -218,16 +220,13 @@ def fit_matrix(rows: ClassRows, *, has_formula: bool) -> MatrixCorrection:
     numbers = problem.solve(means, spreads, np.append([0.0, 1.0], means[2:]))
     # The formula says that the slope on the gaps is 1 and the others 0. That becomes
     # the prior if it makes the slopes that were found freely more likely.
-    formula = np.array([start.spread, 0]), np.full(2, start.spread / 2)
-    surprises = [
-        np.hypot(*((numbers[:2] - mean) / spread)) / 2**0.5
-        for mean, spread in (formula, (means[:2], spreads[:2]))
-    ]
-    ratio = 2 * np.log(formula[1][0] / _FREE_SLOPE)
-    is_trusted = has_formula and min(surprises[0], 1e9) ** 2 + ratio < surprises[1] ** 2
-    if is_trusted:
-        means[:2], spreads[:2] = formula
-    if size <= _MOST_MIXED_CLASSES:
+    if has_formula:
+        said, doubt = np.array([start.spread, 0]), start.spread / 2
+        freely = norm.logpdf(numbers[:2], 0, _FREE_SLOPE).sum()
+        with np.errstate(over="ignore"):
+            if norm.logpdf(numbers[:2], said, doubt).sum() > freely:
+                means[:2], spreads[:2] = said, doubt
+    if size <= MOST_MIXED_CLASSES:
         zeros = np.zeros(size**2)
         means, numbers = np.append(means, zeros), np.append(numbers, zeros)
         spreads = np.append(spreads, zeros + _MIXING / np.sqrt(size))

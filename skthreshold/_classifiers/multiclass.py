@@ -83,8 +83,9 @@ class MulticlassThresholdClassifier(
     Attributes
     ----------
     class_weights_ : ndarray of shape (n_classes,)
-        Of mean 1; they multiply the real probabilities. They are all 1 where the plain
-        argmax is kept, and with costs.
+        Of mean 1. They multiply the model's own probabilities or, where those are
+        clearly worse, the corrected ones. They are all 1 where the plain argmax is
+        kept, and with costs.
     cost_matrix_ : ndarray of shape (n_classes, n_classes) or None
         The costs in the order of `classes_`.
     best_score_ : float

@@ -6,10 +6,12 @@ from typing import Self
 import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
+from scipy.special import log_softmax
 
 from .._calibration.calibration import Calibration
 from .._calibration.corrections import as_columns
-from .._choice.class_weights import first_best, tune_class_weights
+from .._calibration.fitting import is_clearly_better
+from .._choice.class_weights import balancing_shifts, first_best, tune_class_weights
 from .._evidence.compact import AnyEvidence, CompactEvidence
 from .._evidence.outcomes import Outcomes, count_decisions
 from .._evidence.output import Output
@@ -33,7 +35,9 @@ def _finite_logs(calibration: Calibration, scores: ArrayLike) -> ndarray:
 @stored("class weight rule")
 @dataclass(frozen=True, eq=False, repr=False)
 class ClassWeightRule(Rule):
-    """Gives the class whose corrected probability times its weight is greatest.
+    """Gives the class whose probability times its weight is greatest.
+
+    The probabilities are corrected ones, unless the model's own were as good.
 
     Attributes
     ----------
@@ -112,12 +116,25 @@ def choose_class_weights(
     `totals` are the weights of the classes in training.
     """
     truth, logs = evidence.truth, _finite_logs(calibration, evidence.scores)
-    weights, score = tune_class_weights(logs, truth, evidence.weights, totals, goal)
+    offsets, own = np.zeros(len(totals)), calibration.uncorrected()
+    output = evidence.output
+    are_logits = output.scale == "logit" and output.method == "precomputed"
+    if own.are_probabilities or are_logits:
+        # Where a factor for each class does as well as the correction, it is less
+        # noisy, and the weights then apply to the model's own predict_proba.
+        own_logs = _finite_logs(own, evidence.scores)
+        shifts = balancing_shifts(own_logs, truth, evidence.weights)
+        if not is_clearly_better(
+            logs, log_softmax(own_logs + shifts, axis=1), evidence
+        ):
+            calibration, logs, offsets = own, own_logs, shifts
+    weights, score = tune_class_weights(
+        logs, truth, evidence.weights, totals, goal, offsets
+    )
     rule = ClassWeightRule(evidence.output, weights, calibration)
     # A single marker has no argmax: its 0 means nothing.
-    if evidence.output.scale != "marker" or evidence.scores.ndim == 2:
-        ones = np.ones(len(weights))
-        plain = ClassWeightRule(evidence.output, ones, calibration.uncorrected())
+    if output.scale != "marker" or evidence.scores.ndim == 2:
+        plain = ClassWeightRule(evidence.output, np.ones(len(weights)), own)
         decided = plain._choose(evidence.scores, evidence.columns)
         rival = goal(truth, decided, evidence.weights)
         if first_best(np.array([score, rival])):
