@@ -13,7 +13,11 @@ def timed(name, rows, subgroups=None):
     rng = np.random.default_rng(0)
     y = (rng.random(rows) < 0.1).astype(int)
     flagged = (rng.normal(2 * y) > 1).astype(int)
-    by = None if subgroups is None else subgroups[rng.integers(len(subgroups), size=rows)]
+    by = (
+        None
+        if subgroups is None
+        else subgroups[rng.integers(len(subgroups), size=rows)]
+    )
     ours, theirs = race(
         lambda: evaluate(y, flagged, "f1", by=by), lambda: confusion_matrix(y, flagged)
     )

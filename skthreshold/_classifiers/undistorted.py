@@ -36,7 +36,8 @@ class UndistortedClassifier(CalibratedWrapper):
         ``is_unbalance`` and imbalanced-learn's samplers.
     method : {"auto", "analytic", "fitted"}, default="auto"
         ``"analytic"`` applies the formula alone, at the cost of one fit. ``"fitted"``
-        corrects it. ``"auto"`` corrects it unless a class has fewer than 10 rows.
+        corrects it. ``"auto"`` corrects it unless the commonest class, or the rest
+        together, has fewer than 10 rows.
     cv, train_weight, align, n_jobs, random_state, verbose
         As in `ThresholdClassifier`.
 

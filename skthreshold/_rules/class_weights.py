@@ -118,7 +118,7 @@ def choose_class_weights(
     truth, logs = evidence.truth, _finite_logs(calibration, evidence.scores)
     offsets, own = np.zeros(len(totals)), calibration.uncorrected()
     output = evidence.output
-    are_logits = output.scale == "logit" and output.method == "precomputed"
+    are_logits = output.scale == "logit" and output.response_method == "precomputed"
     if own.are_probabilities or are_logits:
         # Where a factor for each class does as well as the correction, it is less
         # noisy, and the weights then apply to the model's own predict_proba.

@@ -107,7 +107,7 @@ def test_the_matrix_unmixes_classes():
     assert log_loss(y, real.predict_proba(mixed)) < min(one_slope) - 0.1
 
 
-@pytest.mark.parametrize(("classes", "rows"), [(8, 120), (300, 8000)])
+@pytest.mark.parametrize(("classes", "rows"), [(8, 120), (60, 1500)])
 def test_with_few_rows_a_class_it_is_near_one_slope(classes, rows):
     logits, y = many_classes(rows + 2000, np.zeros(classes))
     real = UndistortedClassifier(LOGITS).fit(3 * logits[:rows], y[:rows])

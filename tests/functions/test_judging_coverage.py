@@ -29,7 +29,11 @@ def grouped(rng):
 def sampled(rng):
     """A survey that keeps few negatives, and fewer of those with low markers."""
     y, noise, _ = independent(rng, 200, 1800)
-    kept = np.where(y, 0.5, 0.1) * np.where(noise[0] > 0.5, 2, 1) * rng.uniform(0.4, 1, 2000)
+    kept = (
+        np.where(y, 0.5, 0.1)
+        * np.where(noise[0] > 0.5, 2, 1)
+        * rng.uniform(0.4, 1, 2000)
+    )
     rows = rng.random(2000) < kept
     return y[rows], noise[:, rows], {"sample_weight": 1 / kept[rows]}
 
