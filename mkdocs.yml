@@ -16,6 +16,7 @@ nav:
   - other-libraries.md
   - precomputed.md
   - fitted.md
+  - judging.md
   - pictures.md
   - storing.md
   - migrating.md

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 
-def load(name, description):
-    """Return the arrays in the file, or exit saying which file is needed."""
+def locate(name, description):
+    """Return the file's path, or exit saying which file is needed."""
     folder = os.environ.get(
         "SKTHRESHOLD_DATA", Path(__file__).parents[2] / "shared/data"
     )
@@ -22,4 +22,9 @@ def load(name, description):
             f"{path} does not exist. This example needs {name}, which is not "
             f"distributed with the project: pass its path.\n\n{description}"
         )
-    return np.load(path, allow_pickle=False)
+    return path
+
+
+def load(name, description):
+    """Return the arrays in the file."""
+    return np.load(locate(name, description), allow_pickle=False)

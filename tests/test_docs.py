@@ -32,7 +32,7 @@ def run(script, *arguments):
 
 
 def data_needed_by(script):
-    return re.findall(r"\b\w+\.npz", script.read_text("utf-8"))[:1]
+    return re.findall(r"\b\w+\.(?:npz|csv)", script.read_text("utf-8"))[:1]
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if code_of(p)], ids=lambda p: p.name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy import ndarray
@@ -95,14 +96,35 @@ class Outcomes:
         noise = (rng.standard_gamma(shapes, size) - shapes) / np.sqrt(shapes)
         return drawn, self.costs + np.copysign(errors, self.costs) * noise
 
+    @cached_property
+    def _resamples(self) -> dict[int, tuple[ndarray, ndarray]]:
+        """The draws of each size so far, which several statistics share."""
+        return {}
+
     def interval(
-        self, statistic: Statistic, level: float, count: int = _MOST_DRAWS
+        self,
+        statistic: Statistic,
+        level: float,
+        count: int = _MOST_DRAWS,
+        *,
+        is_average: bool = False,
     ) -> tuple[float, float]:
-        """Return the central quantiles of a statistic over resamples."""
+        """Return the central quantiles of a statistic over resamples.
+
+        In an average over labels or classes the noise cancels, but not the bias of
+        each ratio. The value has that bias once and the resamples twice, so they are
+        moved back by twice what resampling alone shows of it.
+        """
         tail, value = (1 - level) / 2, self.value(statistic)
         if np.isnan(value) or self.design_effect == np.inf:
             return NO_INTERVAL
-        drawn = statistic(*self.resampled(count))
+        if count not in self._resamples:
+            self._resamples[count] = self.resampled(count)
+        drawn = statistic(*self._resamples[count])
+        if is_average:
+            plain = statistic(*replace(self, prior_rows=0).resampled(count))
+            reach = np.nanmin(drawn, initial=value), np.nanmax(drawn, initial=value)
+            drawn = np.clip(drawn - 2 * (np.nanmean(plain) - value), *reach)
         low, high = np.nanquantile(drawn, [tail, 1 - tail], method="nearest")
         return min(float(low), value), max(float(high), value)
 
@@ -234,7 +256,8 @@ def count_in_groups(
         sums = np.bincount(cells, mass * values, size)
         return np.divide(sums, totals, out=otherwise.astype(float), where=totals > 0)
 
-    units, sizes = np.ones(size), 1.0
+    units = np.ones(size)
+    sizes: ndarray | float = 1.0
     if weights is not None and not are_counts(weights, weight_type):
         units, sizes = means(weights, units), mass
         by_class = (

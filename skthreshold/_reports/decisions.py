@@ -108,9 +108,8 @@ def _counted(
 ) -> GroupedOutcomes:
     rows = tuning.evidence
     if isinstance(rows, CompactEvidence):
-        return GroupedOutcomes(
-            rows.outcomes or rows.require_rows("A report on this rule")
-        )
+        kept = rows.outcomes or rows.require_rows("A report on this rule")
+        return GroupedOutcomes(replace(kept))  # a copy, or the fit would keep the draws
     rows.require_rows("A report")
     decided = tuning.rule._choose(rows.scores, rows.columns)
     weighing = rows.weights, rows.groups, rows.weight_type

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._typing import Label
 from .table import Figure, FigureTable, Interval, interval_title, number, span
 
 # With more subgroups or labels than this, each gets a line in place of a column.
@@ -125,8 +126,8 @@ class Evaluation(_BrokenDown):
     rates: Mapping[str, float]
     intervals: Mapping[str, Interval]
     bounds: Mapping[str, bool | None]
-    classes: tuple[object, ...]
-    decisions: tuple[object, ...]
+    classes: tuple[Label, ...]
+    decisions: tuple[Label, ...]
     counts: tuple[tuple[float, ...], ...]
     labels: Mapping[Hashable, "Evaluation"]
     subgroups: Mapping[Hashable, "Evaluation"]

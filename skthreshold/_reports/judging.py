@@ -146,7 +146,7 @@ def measured(
         return value, cells.share_interval(part, among, level)
     with np.errstate(invalid="ignore"):  # an infinite ratio has no slope
         cells = grouped.for_statistic(statistic, level)
-    return value, cells.interval(statistic, level, yardstick.draws)
+    return value, yardstick.interval(statistic, cells, level)
 
 
 def measured_rates(
@@ -156,7 +156,7 @@ def measured_rates(
     level: float,
 ) -> tuple[Mapping[Any, float], Mapping[Any, Interval]]:
     """Return the values of some named rates, and their intervals."""
-    quick = replace(yardstick, is_slow=False)
+    quick = replace(yardstick, is_slow=False, parts={})
     found = {
         name: measured(rate, quick, grouped, level) for name, rate in rates.items()
     }
@@ -274,7 +274,7 @@ def _comparison(rows: Decided, yardstick: Yardstick, level: float) -> Comparison
 
         values, difference = [cells.value(first), cells.value(second)], cells.value(gap)
         cells = replace(grouped, outcomes=cells).for_statistic(gap, level)
-        interval = cells.interval(gap, level, yardstick.draws)
+        interval = yardstick.interval(gap, cells, level)
     notes = _notes(yardstick, grouped, {"difference": (difference, interval)})
     score_a, score_b = values
     none: FrozenMapping = FrozenMapping({})

@@ -18,9 +18,11 @@ from .._evidence.outcomes import Outcomes, Statistic, share_of
 from .._rules.actions import ActionGoal
 from .._rules.costs import Costs
 from .._rules.labels import LabelGoal
+from .._typing import Label
 from .._user_metrics.many_classes import ClassMetric, NamedClassMetric
 from ..metrics import Accuracy, FBeta, Metric
 from ..metrics._rates import CELLS, REPORTED_RATES, Rate
+from .table import Interval
 
 _DRAWS, _DRAWS_IF_SLOW = 4000, 200
 _FLAG = np.array([False, True])
@@ -66,8 +68,8 @@ class Yardstick:
 
     name: str
     measure: Measure
-    classes: tuple[object, ...]
-    decisions: tuple[object, ...]
+    classes: tuple[Label, ...]
+    decisions: tuple[Label, ...]
     rates: Mapping[str, Measure] = field(default_factory=dict)
     bounds: tuple[Bound, ...] = ()
     positive: ndarray | None = None
@@ -78,10 +80,11 @@ class Yardstick:
     has_many_labels: bool = False
     is_slow: bool = False
 
-    @property
-    def draws(self) -> int:
-        """How many resamples an interval rests on."""
-        return _DRAWS_IF_SLOW if self.is_slow else _DRAWS
+    def interval(self, statistic: Statistic, cells: Outcomes, level: float) -> Interval:
+        """Resample the metric, or a difference in it."""
+        draws = _DRAWS_IF_SLOW if self.is_slow else _DRAWS
+        is_average = bool(self.parts) and self.costs is None
+        return cells.interval(statistic, level, draws, is_average=is_average)
 
     def _factors_for(self, cells: Outcomes, totals: ndarray) -> ndarray:
         assert self.positive is not None
@@ -131,10 +134,12 @@ def four_cells(positive: ndarray, flagging: ndarray) -> ndarray:
 def of_counts(metric: Metric, four: ndarray) -> Measure:
     """Return a metric of the four counts; a rate is known for a share."""
     if isinstance(metric, Rate):
-        part, rest = (four[list(cells)].any(axis=0) for cells in CELLS[metric.rate])
+        part, rest = (
+            np.logical_or.reduce(four[list(cells)]) for cells in CELLS[metric.rate]
+        )
         return CellShare(part, part | rest)
     if isinstance(metric, Accuracy):
-        return CellShare(four[0] | four[3], four.any(axis=0))
+        return CellShare(four[0] | four[3], np.logical_or.reduce(four))
 
     def measure(cells: Outcomes) -> Statistic:
         marks = 1.0 * four[:, cells.truth, cells.decided]
@@ -171,7 +176,7 @@ def bound_on(constraint: Constraint, four: ndarray) -> Bound:
 
 
 def for_flags(
-    goal: Goal, classes: tuple[object, ...] = (0, 1), positive: int = 1
+    goal: Goal, classes: tuple[Label, ...] = (0, 1), positive: int = 1
 ) -> Yardstick:
     """Judge flags, coded 0 and 1, on two classes."""
     is_positive = np.arange(2) == positive

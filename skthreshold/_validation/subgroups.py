@@ -28,8 +28,8 @@ def _numbered(values: ndarray) -> tuple[list[Any], ndarray]:
         place = {name: number for number, name in enumerate(names)}
         return names, np.fromiter(map(place.__getitem__, items), np.intp, len(items))
     found = np.unique(values)
-    names = found.astype(str) if values.dtype.kind in "mM" else found
-    return names.tolist(), found.searchsorted(values)
+    shown = found.astype(str) if values.dtype.kind in "mM" else found
+    return shown.tolist(), found.searchsorted(values)
 
 
 def as_subgroups(by: Any) -> tuple[list[Hashable], ndarray]:
@@ -41,6 +41,6 @@ def as_subgroups(by: Any) -> tuple[list[Hashable], ndarray]:
     if len(names) == 1:
         return names[0], codes[0]
     shape = list(map(len, names))
-    found, numbers = _numbered(np.ravel_multi_index(codes, shape))
+    found, numbers = _numbered(np.asarray(np.ravel_multi_index(codes, shape)))
     places = np.transpose(np.unravel_index(found, shape)).tolist()
     return [tuple(map(list.__getitem__, names, place)) for place in places], numbers

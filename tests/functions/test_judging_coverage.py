@@ -82,3 +82,15 @@ def test_intervals_cover(setting):
     coverage = {name: float(np.mean(own)) for name, own in hits.items()}
     print(setting, coverage)
     assert all(0.92 <= share <= 0.99 for share in coverage.values()), coverage
+
+
+def test_the_mean_of_many_rare_labels_is_covered():
+    rng, p, recall, fpr, hits = np.random.default_rng(0), 0.05, 0.7, 0.02, []
+    f1 = 2 * p * recall / (p * recall + (1 - p) * fpr + p)
+    for _ in range(RUNS // 4):
+        y = rng.random((400, 12)) < p
+        flagged = rng.random(y.shape) < np.where(y, recall, fpr)
+        low, high = st.evaluate(y, flagged, "f1").score_interval
+        hits.append(low <= f1 <= high)
+    print("12 labels", np.mean(hits))
+    assert 0.92 <= np.mean(hits) <= 0.99
