@@ -137,7 +137,7 @@ def weighted_median(values: ndarray, weights: ndarray) -> float:
 
 def _unfitted(scores: ndarray, masses: ndarray) -> CurveCorrection:
     """Return a curve without slopes, laid over these scores."""
-    finite = scores[np.isfinite(scores)]
+    finite = scores[np.isfinite(scores)].clip(-1e300, 1e300)
     limits = np.array([finite.min(), finite.max()] if finite.size else [0.0, 0.0])
     # Probabilities of exactly 0 and 1 go to half the most extreme odds seen otherwise,
     # which for a forest is half a vote.

@@ -186,7 +186,7 @@ class _Problem:
     def solve(self, means: ndarray, spreads: ndarray, start: ndarray) -> ndarray:
         """Return the likeliest numbers under a normal prior."""
         # Steps are in rough standard errors, which makes the search far shorter.
-        sizes = [[self.counts.sum()] * 3, self.counts, self.counts]
+        sizes = [np.full(3, self.counts.sum()), self.counts, self.counts]
         sizes.append(np.sqrt(np.outer(self.counts, self.counts)).ravel())
         steps = (np.concatenate(sizes)[: len(means)] / 10 + spreads**-2.0) ** -0.5
 

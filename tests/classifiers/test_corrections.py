@@ -111,9 +111,9 @@ def test_the_matrix_unmixes_classes():
 def test_with_few_rows_a_class_it_is_near_one_slope(classes, rows):
     logits, y = many_classes(rows + 2000, np.zeros(classes))
     real = UndistortedClassifier(LOGITS).fit(3 * logits[:rows], y[:rows])
-    logits, y, labels = logits[rows:], y[rows:], np.arange(classes)
-    best = log_loss(y, softmax(logits, axis=1), labels=labels)
-    assert log_loss(y, real.predict_proba(3 * logits), labels=labels) < 1.15 * best
+    logits, own = logits[rows:], (np.arange(2000), y[rows:])
+    best = -np.log(softmax(logits, axis=1)[own]).mean()
+    assert -np.log(real.predict_proba(3 * logits)[own]).mean() < 1.15 * best
 
 
 @pytest.mark.parametrize("rare_rows", [1, 6])

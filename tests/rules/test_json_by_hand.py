@@ -451,3 +451,22 @@ def test_functions_cannot_be_written():
     model = CostClassifier(SurrogateClassifier(cubic), fp=1, fn=2, cv=2)
     with pytest.raises(ValueError, match="loss is a function of your own"):
         model.fit(X, CODES).to_dict()
+
+
+@pytest.mark.parametrize(
+    ("rows", "correction"),
+    [
+        ((X, Y), {"kind": "beta", "low_slope": 0.7, "high_slope": 1.4, "shift": 0.3}),
+        ((X3, Y3), {"kind": "softmax", "slope": 0.8, "shifts": [0.2, -0.4, 0.1]}),
+    ],
+)
+def test_the_first_releases_corrections(rows, correction):
+    size = len(set(rows[1]))
+    costs = np.array(MATRIX)[:size, :size]
+    model = MulticlassThresholdClassifier(MODELS["forest"], cost_matrix=costs, cv=2)
+    rule = model.fit(*rows).to_dict()
+    rule["calibration"]["correction"] = correction | {"floor": -4, "ceiling": 3}
+    outputs = model.estimator_.predict_proba(rows[0])
+    by_hand = [log_probabilities(rule, output) for output in outputs.tolist()]
+    loaded = load_rule(rule).calibration.probabilities(outputs)
+    np.testing.assert_allclose(loaded, np.exp(by_hand))
