@@ -25,13 +25,15 @@ from .training_loss import declared_loss, read_loss
 class DistortionReader(ClassReader):
     """`loss` and `class_weights` are None until they are read off a fitted model.
 
-    `mean_weights` are those of each class's rows in the population.
+    `mean_weights` are those of each class's rows in the population, and
+    `trained_means` those of the weights that reached the model.
     """
 
     loss: Loss | None
     class_weights: ndarray | None
     mean_weights: ndarray
     softmax_gamma: float = 0.0
+    trained_means: ndarray | None = None
 
     def calibration(self) -> Calibration:
         assert self.class_weights is not None
@@ -73,6 +75,16 @@ class DistortionReader(ClassReader):
                 response = Response("decision_function")
         return replace(self, response=response, loss=self.loss or read_loss(model))
 
+    def carried_to(self, final: Self, scores: ndarray) -> ndarray:
+        own, means = self, final.trained_means
+        if means is not None and np.allclose(means, self.mean_weights, 1e-9, 0):
+            # The models were trained on the population's weights, so a fold's own mean
+            # weights are no distortion, though they differ from those of all rows.
+            assert self.class_weights is not None and self.trained_means is not None
+            factors = self.class_weights * means / self.trained_means
+            own = replace(self, class_weights=factors)
+        return ClassReader.carried_to(own, final, scores)
+
     def _weighed(
         self, model: Model, X: Features, y: ndarray, weights: ndarray | None
     ) -> Self:
@@ -80,10 +92,9 @@ class DistortionReader(ClassReader):
             np.searchsorted(self.classes, y),
             as_weights(weights, signed=True),
         )
+        rows = TrainingRows(X, codes, len(self.classes), weights)
         try:
-            inflation = read_inflation(
-                model, TrainingRows(X, codes, len(self.classes), weights)
-            )
+            inflation = read_inflation(model, rows)
         except ValueError as error:
             error.add_note("Raised while reading the distortion: pass pos_weight.")
             raise
@@ -92,4 +103,8 @@ class DistortionReader(ClassReader):
                 "The model gives a class the weight 0, which cannot be undone. Train "
                 "it with positive class weights."
             )
-        return replace(self, class_weights=inflation / self.mean_weights)
+        return replace(
+            self,
+            class_weights=inflation / self.mean_weights,
+            trained_means=rows.mean_weights,
+        )
