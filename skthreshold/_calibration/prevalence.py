@@ -48,3 +48,10 @@ def class_shares(prevalence: Any, classes: ndarray, positive: int = 1) -> ndarra
             "one class, so they must sum to 1. Divide them by their sum."
         )
     return shares / shares.sum()
+
+
+def for_each_label(setting: Any, name: str, labels: ndarray) -> list[Any]:
+    """Return each label's entry of a setting, of which one value serves all."""
+    if is_one_number(setting):
+        return [setting] * len(labels)
+    return one_for_each(setting, name, labels, "labels")

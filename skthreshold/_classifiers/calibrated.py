@@ -43,9 +43,13 @@ class CalibratedWrapper(Wrapper):
                 data.truth,
                 data.weights,
                 self.classes_,
-                may_be_lower=not is_auto(pos_weight),
+                may_be_lower=self._may_aim_lower(pos_weight),
             )
         return evidence
+
+    def _may_aim_lower(self, pos_weight: object) -> bool:
+        """Whether the formula may stand for a population that the rows came from."""
+        return not is_auto(pos_weight)
 
     def _calibrate(self, evidence: Evidence, method: str = "auto") -> Calibration:
         """Return the map to real probabilities that this evidence supports."""

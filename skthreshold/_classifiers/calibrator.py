@@ -30,6 +30,7 @@ from .._validation import (
     find_classes,
     require_both_classes,
     require_two_classes,
+    warn,
 )
 from .._validation.containers import to_array
 from .._validation.frames import column_names, column_order, named_series_as_frame
@@ -39,6 +40,7 @@ from ..losses._names import as_loss
 from .atomic import atomic
 
 _CHUNK = 1 << 15  # rows whose temporaries stay in the processor's cache
+_ROUNDING = 0.01  # by which stored probabilities may miss a sum of 1
 # Narrow floats are kept until a pair has been recognised, within their own rounding.
 _FLOATS = [np.float64, np.float32, np.float16]
 
@@ -50,6 +52,7 @@ class DistortionCalibrator(
 
     X holds scores: one column, a 1-D array, or several columns. Two columns of
     probabilities that sum to 1 are one binary pair; other columns are independent.
+    For the softmax of more classes, use ``UndistortedClassifier(Precomputed())``.
 
     Parameters
     ----------
@@ -136,7 +139,21 @@ class DistortionCalibrator(
                 self._learn(columns[index], index, positive, weights)
                 for index, positive in enumerate(_positives(y, len(columns), X))
             ]
+        if not self._on_margins and len(columns) > 2:
+            self._warn_if_softmax(scores[:_CHUNK])
         return self
+
+    def _warn_if_softmax(self, scores: ndarray) -> None:
+        if np.abs(scores.sum(axis=1, dtype=np.float64) - 1).max() > _ROUNDING:
+            return
+        sums = self._map(self._undistort, scores, False).sum(axis=1)
+        if np.abs(sums - 1).max() > 2 * _ROUNDING:
+            warn(
+                f"The {scores.shape[1]} columns of X sum to 1, as a softmax's do, but "
+                f"each is mapped on its own, so the rows will sum to {sums.min():.2f} "
+                f"to {sums.max():.2f}. For rival classes, use UndistortedClassifier("
+                "Precomputed(), loss=..., pos_weight=...), whose rows sum to 1."
+            )
 
     def _learn(
         self, scores: ndarray, index: int, positive: ndarray, weights: ndarray | None

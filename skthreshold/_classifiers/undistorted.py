@@ -1,14 +1,38 @@
 """The wrapper that makes a model's probabilities real."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 
+from .._calibration.calibration import Calibration, class_factors
+from .._calibration.fitting import corrected, warn_if_still_distorted
+from .._calibration.labels import LabelCalibration
+from .._calibration.prevalence import class_shares, for_each_label, one_for_each
+from .._calibration.weight_check import warn_if_weights_are_contradicted
+from .._counts.weights import WEIGHT_TYPES
+from .._evidence.rows import Evidence
+from .._evidence.target import Labels, read_labels, require_target
 from .._functions.predictions import score_accuracy
-from .._models.data import read_data
+from .._models.data import Data, read_data
+from .._models.distortion.labels import (
+    LabelDistortionReader,
+    binary_models,
+    label_data,
+    label_distortion_reader,
+    label_evidence,
+)
+from .._models.distortion.settings import formula_stands_alone
+from .._models.readers import Params
 from .._models.untrained import read_classes_for
-from .._typing import Cv, Features, Model, Seed
+from .._typing import Cv, Features, Label, Model, Seed
+from .._validation import check_choice, check_share, is_auto, listing
+from .._validation.label_matrix import is_label_matrix
+from .._validation.messages import concerning
 from ..losses import Loss
 from .atomic import atomic
 from .calibrated import CalibratedWrapper
@@ -19,37 +43,48 @@ class UndistortedClassifier(CalibratedWrapper):
 
     A formula undoes the known distortion. It holds for a model near its loss's
     minimiser and harms an overfitted one, so by default it is then corrected on
-    out-of-fold rows. With two classes the ranking of rows does not change.
+    out-of-fold rows. With two classes the ranking of rows does not change. Each
+    label of a label matrix is treated as two classes of its own.
 
     Parameters
     ----------
     estimator : classifier, FrozenEstimator, Precomputed or "precomputed"
         Any classifier, pipeline or search. For a frozen one, all rows serve the
         correction, and their class shares stand for those of its training rows.
-        With `Precomputed`, X holds a score for ``classes_[1]`` or one for each class.
+        With `Precomputed`, X holds a score for ``classes_[1]`` or one for each class
+        or label: probabilities, or logits.
     loss : "auto", str or Loss, default="auto"
         The loss that the model was trained on. ``"auto"`` recognises this library's
         losses and objectives, and otherwise takes ``predict_proba`` as cross-entropy's.
-    pos_weight : "auto", float or array-like, default="auto"
+        With three or more classes it can be focal loss, on their softmax.
+    pos_weight : "auto", float, array-like or dict, default="auto"
         The factor by which training inflated the odds of ``classes_[1]``, or a factor
-        for each class. ``"auto"`` reads ``class_weight``, ``scale_pos_weight``,
-        ``is_unbalance`` and imbalanced-learn's samplers.
+        for each class or label. ``"auto"`` reads ``class_weight``,
+        ``scale_pos_weight``, ``is_unbalance`` and imbalanced-learn's samplers.
     method : {"auto", "analytic", "fitted"}, default="auto"
         ``"analytic"`` applies the formula alone, at the cost of one fit. ``"fitted"``
         corrects it. ``"auto"`` corrects it unless the commonest class, or the rest
         together, has fewer than 10 rows.
-    cv, train_weight, align, n_jobs, random_state, verbose
+    prevalence : float, array-like or dict, optional
+        The base rate in deployment, where the rows given to `fit` have another: the
+        share of ``classes_[1]``, or a share for each class or label. `pos_weight`
+        then says only what training did to rows like those given to `fit`.
+    cv, train_weight, align, n_jobs, random_state, verbose, weight_type
         As in `ThresholdClassifier`.
 
     Attributes
     ----------
-    pos_weight_ : float, or ndarray for three or more classes
+    pos_weight_ : float, or ndarray for three or more classes and for labels
         The factor that was undone; for many classes, relative to the first.
     method_ : {"analytic", "fitted"}
+        For labels, ``"fitted"`` if any of them was corrected.
     loss_ : Loss or None
         None for a custom objective that is not this library's.
     estimator_ : classifier
     classes_ : ndarray
+        For a label matrix, the same as `label_names_`.
+    label_names_ : ndarray
+        Only for a label matrix: its column names, or else the column numbers.
 
     Examples
     --------
@@ -63,30 +98,40 @@ class UndistortedClassifier(CalibratedWrapper):
     (19, 0.05)
     """
 
+    prevalence: ArrayLike | Mapping[Label, float] | None = None
+    weight_type: str = "auto"
+
+    _calibration: Calibration | LabelCalibration
+    _labels: Labels | None = None
+
     def __init__(
         self,
         estimator: Model,
         *,
         loss: str | Loss = "auto",
-        pos_weight: ArrayLike = "auto",
+        pos_weight: ArrayLike | Mapping[Label, float] = "auto",
         method: str = "auto",
+        prevalence: ArrayLike | Mapping[Label, float] | None = None,
         cv: Cv = 5,
         train_weight: str | None = "same",
         align: str | bool = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
+        weight_type: str = "auto",
     ) -> None:
         self.estimator = estimator
         self.loss = loss
         self.pos_weight = pos_weight
         self.method = method
+        self.prevalence = prevalence
         self.cv = cv
         self.train_weight = train_weight
         self.align = align
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.weight_type = weight_type
 
     @atomic
     def fit(
@@ -102,7 +147,7 @@ class UndistortedClassifier(CalibratedWrapper):
         Parameters
         ----------
         X, y, groups, **params
-            As in `ThresholdClassifier.fit`, with two or more classes.
+            As in `ThresholdClassifier.fit`, with two or more classes or a label matrix.
         sample_weight : array-like of shape (n_samples,), optional
             Describes the population in which the probabilities are to be real, so it
             is not undone.
@@ -111,23 +156,122 @@ class UndistortedClassifier(CalibratedWrapper):
         -------
         self
         """
-        data = read_data(
-            X, y, read_classes_for(self.estimator, y), sample_weight, groups
-        )
+        check_choice(self.weight_type, "weight_type", WEIGHT_TYPES)
+        require_target(y)
+        has_labels = is_label_matrix(y)
+        coded = read_labels(y) if has_labels else read_classes_for(self.estimator, y)
+        data = read_data(X, y, coded, sample_weight, groups)
+        data = replace(data, weight_type=self.weight_type)
         data.target.require_all(data.totals())
-        evidence = self._fit_distorted(
-            data, params, loss=self.loss, pos_weight=self.pos_weight, method=self.method
-        )
-        self._calibration = self._calibrate(evidence, self.method)
-        formula = self._calibration.formula
-        factors = formula.class_weights / formula.class_weights[0]
-        self.loss_ = formula.loss
-        self.pos_weight_ = float(factors[1]) if len(factors) == 2 else factors
-        self.method_ = "analytic" if self._calibration.correction is None else "fitted"
+        vars(self).pop("label_names_", None)
+        self._labels = data.target if isinstance(data.target, Labels) else None
+        if self._labels:
+            each = self._fit_labels(data, self._labels.names, params)
+        else:
+            each = [self._fit_classes(data, params)]
+        factors = np.array([one.formula.class_weights for one in each])
+        factors = factors / factors[:, :1]
+        self.pos_weight_: Any = factors[:, 1] if has_labels else factors[0]
+        if factors.shape == (1, 2) and not has_labels:
+            self.pos_weight_ = float(factors[0, 1])
+        is_fitted = any(one.correction is not None for one in each)
+        self.method_ = "fitted" if is_fitted else "analytic"
         return self
 
+    def _fit_classes(self, data: Data, params: Params) -> Calibration:
+        classes, shares = data.target.classes, None
+        if self.prevalence is not None:
+            shares = class_shares(self.prevalence, classes)
+        factors: Any = self.pos_weight
+        if isinstance(factors, Mapping):
+            factors = one_for_each(factors, "pos_weight", classes, "classes")
+        evidence = self._fit_distorted(
+            data, params, loss=self.loss, pos_weight=factors, method=self.method
+        ).read_as(self.weight_type)
+        start = self._model.calibration(data.target)
+        calibration = self._calibrate(evidence, self.method)
+        self.loss_ = calibration.formula.loss
+        self._calibration = self._deployed(start, calibration, data, evidence, shares)
+        return self._calibration
+
+    def _fit_labels(
+        self, data: Data, names: ndarray, params: Params
+    ) -> list[Calibration]:
+        check_choice(self.train_weight, "train_weight", ("same", None))
+        check_choice(self.method, "method", ("auto", "analytic", "fitted"))
+        shares: list[ndarray | None] = [None] * len(names)
+        if self.prevalence is not None:
+            given = for_each_label(self.prevalence, "prevalence", names)
+            rates = [check_share(rate, "prevalence") for rate in given]
+            shares = [np.array([1 - rate, rate]) for rate in rates]
+        reader = label_distortion_reader(data, self.loss, self.pos_weight, self.n_jobs)
+        is_alone = self.method == "analytic"
+        evidence = self._fit_model(data, reader, params, holds_out=not is_alone)
+        evidence, model = evidence.read_as(self.weight_type), self.estimator_
+        settled = self._model.reader
+        assert isinstance(settled, LabelDistortionReader)
+        is_joint = self._model.score_columns is None and binary_models(model) is None
+        if is_alone and is_joint and is_auto(self.pos_weight):
+            raise ValueError(
+                "One model serves all labels, so the weight of each cannot be read off "
+                'it. Pass pos_weight, which is 1 without weights, or method="fitted".'
+            )
+        each, own_scores = [], self._model.scores(data.X) if is_alone else None
+        for label, own in enumerate(settled.models_of(model)):
+            start = calibration = settled.calibration(label, self._model.output)
+            rows, held = label_data(data, label), label_evidence(evidence, label)
+            with concerning(f"the label {listing(names[[label]])}"):
+                if own is not None and self._corrects(own, start, held):
+                    calibration = corrected(start, held)
+                if own_scores is not None and rows.totals().all():
+                    warn_if_still_distorted(
+                        start.probabilities(own_scores[:, label]),
+                        rows.truth,
+                        rows.weights,
+                        start.classes,
+                        may_be_lower=self._may_aim_lower(self.pos_weight),
+                    )
+                each.append(
+                    self._deployed(start, calibration, rows, held, shares[label])
+                )
+        self.classes_ = self.label_names_ = names
+        self.loss_ = each[int(settled.modelled.argmax())].formula.loss
+        self._calibration = LabelCalibration(tuple(each))
+        return each
+
+    def _may_aim_lower(self, pos_weight: object) -> bool:
+        # Both would undo the sampling, and so undo it twice.
+        return self.prevalence is None and super()._may_aim_lower(pos_weight)
+
+    def _corrects(self, model: Model, start: Calibration, held: Evidence) -> bool:
+        """Whether a label gets a correction. One that never varies has none to get."""
+        totals = held.target.totals(held.truth, held.weights)
+        if self.method != "analytic" and not totals.all():
+            if held.output.scale == "marker":  # it has no formula to fall back on
+                held.target.require_all(totals)
+            return False
+        return not formula_stands_alone(model, held, self.method, start.formula.loss)
+
+    def _deployed(
+        self,
+        start: Calibration,
+        calibration: Calibration,
+        data: Data,
+        evidence: Evidence,
+        shares: ndarray | None,
+    ) -> Calibration:
+        """Bring a calibration from the base rate of its rows to that of deployment."""
+        is_corrected = calibration.correction is not None
+        if shares is None:
+            if is_corrected and not is_auto(self.pos_weight):
+                warn_if_weights_are_contradicted(start, evidence)
+            return calibration
+        rows = evidence if is_corrected else data
+        totals = rows.target.totals(rows.truth, rows.weights)
+        return calibration.rescaled(class_factors(shares, 1, totals))
+
     def predict_proba(self, X: Features) -> ndarray:
-        """Return the real probability of each class.
+        """Return the real probability of each class or label.
 
         Parameters
         ----------
@@ -135,7 +279,7 @@ class UndistortedClassifier(CalibratedWrapper):
 
         Returns
         -------
-        ndarray of shape (n_samples, n_classes)
+        ndarray of shape (n_samples, n_classes) or (n_samples, n_labels)
         """
         scores = self.model_scores(X)
         return self._calibration.probabilities(scores)
@@ -170,14 +314,17 @@ class UndistortedClassifier(CalibratedWrapper):
         Returns
         -------
         ndarray of shape (n_samples,)
+            For labels, those with a probability above ½, in the form of y in `fit`.
         """
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        real = self.predict_proba(X)
+        if self._labels:
+            return self._labels.decode(real > 0.5)
+        return self.classes_[real.argmax(axis=1)]
 
     def score(
         self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
-        """Return the accuracy.
+        """Return the accuracy; for labels, the share of rows with all of them right.
 
         Parameters
         ----------
@@ -187,4 +334,14 @@ class UndistortedClassifier(CalibratedWrapper):
         -------
         float
         """
-        return score_accuracy(self, X, y, sample_weight)
+        if not self._labels:
+            return score_accuracy(self, X, y, sample_weight)
+        coded = self._labels, self._labels.encode(y)
+        data = read_data(X, y, coded, sample_weight, None)
+        is_right = (self.predict_proba(X) > 0.5) == data.truth
+        return float(np.average(is_right.all(axis=1), weights=data.weights))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

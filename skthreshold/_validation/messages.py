@@ -12,6 +12,7 @@ import numpy as np
 
 _MOST_LISTED = 10
 _NOTES: ContextVar[list[str]] = ContextVar("notes")
+_SUBJECT: ContextVar[str] = ContextVar("subject", default="")
 
 
 class ThresholdWarning(UserWarning):
@@ -31,6 +32,7 @@ class ThresholdWarning(UserWarning):
 
 def warn(message: str, category: type[Warning] = ThresholdWarning) -> None:
     """Warn at the first caller outside this package."""
+    message = _SUBJECT.get() + message
     _NOTES.get([]).append(message)
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith("skthreshold."):
@@ -47,6 +49,19 @@ def noting() -> Iterator[list[str]]:
         yield notes
     finally:
         _NOTES.reset(token)
+
+
+@contextmanager
+def concerning(subject: str) -> Iterator[None]:
+    """Say in the warnings and errors from inside which part of the input they mean."""
+    token = _SUBJECT.set(f"For {subject}: ")
+    try:
+        yield
+    except ValueError as error:
+        error.add_note(f"Raised for {subject}.")
+        raise
+    finally:
+        _SUBJECT.reset(token)
 
 
 def listing(values: Sequence[Any] | np.ndarray) -> str:

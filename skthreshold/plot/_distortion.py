@@ -20,8 +20,8 @@ from .._validation import (
     check_aligned,
     check_choice,
     check_number,
-    require_two_classes,
 )
+from .._validation.label_matrix import align_labels, as_label_matrix
 from ..losses import Loss
 from ..losses._names import as_loss
 from ._shared import BLUE, GREY, VERMILION, add_legend, axes_or_new
@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Points = tuple[ndarray, ndarray]
+
+_MOST_NAMED = 8
+_FEWEST_IN_A_BIN = 20  # with fewer rows, the lines of many classes are a tangle
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -49,11 +52,16 @@ class DistortionDisplay:
         probability, and the share of positives. Both use the same bins of rows.
     name : str
         The curve's label.
+    by_class : dict, optional
+        From each of many classes or labels to its own `before` and `after`, in the
+        bins that have 20 rows. They are drawn thin, behind those of all together.
 
     Attributes
     ----------
     ax_, figure_ : matplotlib Axes and Figure
     line_, before_, after_ : matplotlib Line2D or None
+    class_lines_ : dict
+        From each class or label in `by_class` to its two lines.
 
     Examples
     --------
@@ -66,6 +74,7 @@ class DistortionDisplay:
     before: Points | None = None
     after: Points | None = None
     name: str = "Formula"
+    by_class: dict[Label, tuple[Points, Points]] | None = None
 
     @classmethod
     def from_loss(
@@ -148,12 +157,14 @@ class DistortionDisplay:
     ) -> Self:
         """Draw the reliability of an `UndistortedClassifier` and of its inner model.
 
-        The curve is left out where the loss is unknown or cannot be inverted.
+        The curve is left out where the loss is unknown or cannot be inverted, and for
+        many classes or labels, which have no one curve.
 
         Parameters
         ----------
         estimator : UndistortedClassifier
-            Fitted on two classes. The probabilities are those of ``classes_[1]``.
+            Of two classes, ``classes_[1]`` is drawn. Of more, and of labels, each is,
+            and all together.
         X, y, sample_weight
             Rows that it has not seen.
         n_bins, strategy, ax
@@ -169,12 +180,22 @@ class DistortionDisplay:
                 f"{type(estimator).__name__}. Wrap it in one, or use from_predictions."
             )
         check_is_fitted(estimator)
-        require_two_classes(estimator.classes_, "The model's classes_")
         check_aligned(X=X, y=y, sample_weight=sample_weight)
-        positive = encode_known(y, estimator.classes_) == 1
-        outputs, loss = estimator.own_probabilities(X)[:, 1], estimator.loss_
-        rows = Sample(positive, outputs, as_weights(sample_weight))
-        parts = _reliability(rows, estimator.predict_proba(X)[:, 1], n_bins, strategy)
+        classes, weights = estimator.classes_, as_weights(sample_weight)
+        outputs, real = estimator.own_probabilities(X), estimator.predict_proba(X)
+        if has_labels := hasattr(estimator, "label_names_"):
+            names = classes if classes.dtype == object else None
+            truth = align_labels(as_label_matrix(y), len(classes), names)
+        else:
+            truth = encode_known(y, classes)[:, None] == np.arange(len(classes))
+        if has_labels or len(classes) > 2:
+            columns = [
+                Sample(own, output, weights)
+                for own, output in zip(truth.T, outputs.T, strict=True)
+            ]
+            return cls(**_of_many(classes, columns, real, n_bins, strategy)).plot(ax)
+        rows, loss = Sample(truth[:, 1], outputs[:, 1], weights), estimator.loss_
+        parts = _reliability(rows, real[:, 1], n_bins, strategy)
         if loss is not None and loss.invertible:
             parts |= _formula(loss, estimator.pos_weight_)
         return cls(**parts).plot(ax)
@@ -219,11 +240,28 @@ class DistortionDisplay:
             (self.after_,) = ax.plot(
                 *self.after, "o-", color=BLUE, label="After correction"
             )
+        self._plot_classes(ax)
         observed = "" if self.before is None else " (share of positives)"
         ax.set(xlabel="Predicted probability", ylabel=f"Real probability{observed}")
         add_legend(ax, below=is_new)
         self.ax_, self.figure_ = ax, ax.figure
         return self
+
+    def _plot_classes(self, ax: "Axes") -> None:
+        by_class, self.class_lines_ = self.by_class or {}, {}
+        is_named = len(by_class) <= _MOST_NAMED
+        thin: dict[str, Any] = {"lw": 0.8, "alpha": 0.6 if is_named else 0.25}
+        for name, (before, after) in by_class.items():
+            self.class_lines_[name] = (
+                *ax.plot(*before, ".--", color=VERMILION, ms=3, zorder=1, **thin),
+                *ax.plot(*after, ".-", color=BLUE, ms=3, zorder=1, **thin),
+            )
+            if is_named and len(before[0]):
+                # Where a line is furthest from the diagonal, it is likeliest alone.
+                x, y = np.array(before)[:, np.abs(before[0] - before[1]).argmax()]
+                ax.text(x, y, f" {name}", va="top", size="small", parse_math=False)
+        if by_class:
+            ax.plot([], [], color=GREY, label="Each class or label", **thin)
 
 
 def _formula(loss: str | Loss, pos_weight: object) -> dict[str, Any]:
@@ -239,8 +277,26 @@ def _formula(loss: str | Loss, pos_weight: object) -> dict[str, Any]:
     }
 
 
+def _of_many(
+    classes: ndarray, columns: list[Sample], real: ndarray, n_bins: int, strategy: str
+) -> dict[str, Any]:
+    """Return the points of each class or label, and those of all their cells."""
+    by_class = {}
+    for name, rows, own in zip(classes.tolist(), columns, real.T, strict=True):
+        points = _reliability(rows, own, n_bins, strategy, _FEWEST_IN_A_BIN)
+        by_class[name] = points["before"], points["after"]
+    weights = columns[0].weights
+    cells = Sample(
+        np.concatenate([rows.positive for rows in columns]),
+        np.concatenate([rows.scores for rows in columns]),
+        None if weights is None else np.tile(weights, len(columns)),
+    )
+    pooled = _reliability(cells, real.T.ravel(), n_bins, strategy)
+    return {**pooled, "by_class": by_class}
+
+
 def _reliability(
-    rows: Sample, real: ndarray, n_bins: Any, strategy: str
+    rows: Sample, real: ndarray, n_bins: Any, strategy: str, fewest: int = 1
 ) -> dict[str, Any]:
     """Bin rows by their outputs; return the points before and after correction."""
     check_choice(strategy, "strategy", ("uniform", "quantile"))
@@ -251,12 +307,14 @@ def _reliability(
         edges = np.quantile(rows.without_zero_weights().scores, edges)
     bins = edges.searchsorted(rows.scores)
     totals = np.bincount(bins, rows.weights)
+    counted = None if rows.weights is None else rows.weights > 0
+    shown = np.bincount(bins, counted) >= fewest
 
     def means(values: ndarray) -> ndarray:
         sums = np.bincount(
             bins, values if rows.weights is None else values * rows.weights
         )
-        return sums[totals > 0] / totals[totals > 0]
+        return sums[shown] / totals[shown]
 
     shares = means(rows.positive)
     return {"before": (means(rows.scores), shares), "after": (means(real), shares)}
