@@ -6,6 +6,7 @@ from .._calibration.calibration import Calibration
 from .._calibration.fitting import corrected, warn_if_still_distorted
 from .._evidence.rows import Evidence
 from .._models.data import Data
+from .._models.distortion.inflation import warn_of_unread
 from .._models.distortion.settings import distortion_reader, formula_stands_alone
 from .._models.readers import Params
 from .._validation import (
@@ -35,6 +36,8 @@ class CalibratedWrapper(Wrapper):
             data, reader, params, holds_out=needs_rows or not is_alone
         )
         self.classes_ = data.target.classes
+        if method == "analytic" and is_auto(pos_weight):
+            warn_of_unread(self._model.models[0])
         # Rows that lack a class of a frozen model say nothing about its shares.
         if is_alone and data.totals().all():
             start = self._model.calibration(data.target)

@@ -6,6 +6,7 @@ from typing import Any
 
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 
@@ -16,6 +17,9 @@ _LIGHTGBM_OBJECTIVE_ALIASES = ("objective_type", "app", "application", "loss")
 
 def is_search(estimator: Model) -> bool:
     """Whether this is a hyperparameter search, scikit-learn's or another's."""
+    # This one has a search's parameters, but keeps its model in estimator_.
+    if isinstance(estimator, TunedThresholdClassifierCV):
+        return False
     return all(hasattr(estimator, name) for name in ("estimator", "scoring", "refit"))
 
 
@@ -23,6 +27,14 @@ def is_from(estimator: Model, package: str) -> bool:
     """Whether the class derives from one in a package, without importing that."""
     return any(
         kind.__module__.partition(".")[0] == package for kind in type(estimator).__mro__
+    )
+
+
+def is_kind_of(estimator: Model, package: str) -> bool:
+    """Whether it derives from a package's estimator, not just from a base or mixin."""
+    return any(
+        kind.__module__.partition(".")[0] == package and hasattr(kind, "fit")
+        for kind in type(estimator).__mro__
     )
 
 

@@ -20,7 +20,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import BernoulliNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import skthreshold as st
@@ -322,7 +322,8 @@ def test_a_threshold_on_top_is_a_real_probability():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"method": "analytic"}, "hinge loss cannot be inverted"),
+        ({"method": "analytic"}, "training loss is unknown"),
+        ({"method": "analytic", "estimator": SVC()}, "hinge loss cannot be inverted"),
         ({"pos_weight": [1, 2, 3]}, "each of the 2 classes"),
         ({"pos_weight": -1}, "above 0"),
     ],

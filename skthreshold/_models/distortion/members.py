@@ -4,13 +4,25 @@ from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassi
 from sklearn.feature_selection import RFE
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.semi_supervised import SelfTrainingClassifier
 
 from ..._typing import Model
+from ..parts import parts
 from ..roles import CrossFitted
+
+
+def wrapped_by(classifier: Model) -> Model | None:
+    """Return the one model, fitted or not, whose scores a wrapper gives unchanged."""
+    thresholds = (FixedThresholdClassifier, TunedThresholdClassifierCV)
+    if isinstance(classifier, (RFE, SelfTrainingClassifier, *thresholds)):
+        return getattr(classifier, "estimator_", classifier.estimator)
+    return None
 
 
 def members_of(classifier: Model) -> list[Model]:
     """Return the fitted members; one stands for all of a bagging ensemble."""
+    if (inner := wrapped_by(classifier)) is not None:
+        return [inner]
     if not hasattr(classifier, "classes_"):
         return []
     if isinstance(classifier, VotingClassifier):
@@ -21,13 +33,16 @@ def members_of(classifier: Model) -> list[Model]:
         return classifier.estimators_
     if isinstance(classifier, StackingClassifier):
         return [classifier.final_estimator_]
-    if isinstance(
-        classifier, RFE | FixedThresholdClassifier | TunedThresholdClassifierCV
-    ):
-        return [getattr(classifier, "estimator_", classifier.estimator)]
     if isinstance(classifier, CrossFitted):
         return classifier._probability_sources()
     return []
+
+
+def innermost(model: Model) -> list[Model]:
+    """Return the classifiers without members from which the probabilities come."""
+    *_, classifier = parts(model)
+    found = [one for member in members_of(classifier) for one in innermost(member)]
+    return found or [classifier]
 
 
 def votes_of(classifier: Model) -> list[float] | None:

@@ -16,8 +16,9 @@ from ..fit_params import weights_reaching
 from ..parts import parts
 from ..readers import ClassReader, Params, Response, margin_method
 from .boosters import custom_objective
-from .inflation import TrainingRows, read_inflation
+from .inflation import read_inflation
 from .training_loss import declared_loss, read_loss
+from .training_rows import TrainingRows
 
 
 @stored("distortion reader")

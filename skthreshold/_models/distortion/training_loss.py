@@ -1,13 +1,12 @@
 """Reading off a model which loss it was trained on."""
 
-from sklearn.linear_model import RidgeClassifier, RidgeClassifierCV
-
 from ..._typing import Model
-from ...losses import Hinge, Logistic, Loss, Objective, Squared
+from ...losses import Logistic, Loss, Objective
 from ..parts import parts
 from ..roles import TrainedOnLoss
 from .boosters import custom_objective
-from .members import members_of
+from .libraries import library_of
+from .members import innermost, wrapped_by
 
 
 def declared_loss(classifier: Model) -> Loss | None:
@@ -24,28 +23,16 @@ def has_margins_only(model: Model) -> bool:
     return hasattr(model, "decision_function") and not hasattr(model, "predict_proba")
 
 
-def _objectives_within(classifier: Model) -> list[Model]:
-    """Return the custom objective, or None, of each model behind the probabilities."""
-    members = [list(parts(member))[-1] for member in members_of(classifier)]
-    found = [one for member in members for one in _objectives_within(member)]
-    return found or [custom_objective(classifier)]
-
-
 def read_loss(model: Model) -> Loss | None:
     """Return the loss whose link gives the model's margins, or None if unknown."""
     *_, classifier = parts(model)
     if loss := declared_loss(classifier):
         return loss
-    if any(objectives := _objectives_within(classifier)):
-        first, *others = (
-            o.loss if isinstance(o, Objective) else None for o in objectives
-        )
-        return first if all(other == first for other in others) else None
-    if getattr(classifier, "objective", None) == "binary:hinge":
-        return Hinge()
-    if not has_margins_only(model):
-        return Logistic()
-    if isinstance(classifier, RidgeClassifier | RidgeClassifierCV):
-        return Squared()
-    name = getattr(classifier, "loss", "hinge")
-    return {"hinge": Hinge(), "squared_hinge": Squared()}.get(name)
+    first, *others = (library_of(one).loss(one) for one in innermost(classifier))
+    if any(other != first for other in others):
+        return None
+    if first != Logistic() or not has_margins_only(model):
+        return first
+    if (inner := wrapped_by(classifier)) is not None:
+        return read_loss(inner)
+    return library_of(classifier).margin_loss(classifier)
