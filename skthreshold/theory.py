@@ -6,6 +6,11 @@ curves, loss functions, and distorted probabilities, Mathematics 10(9):1410.
 """
 
 import math
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from . import metrics
 from ._validation import check_choice, check_number
@@ -13,6 +18,7 @@ from .losses import Loss
 from .losses._names import as_loss
 from .metrics._base import Form
 from .metrics._names import metric_by_name
+from .metrics._tangent import tangent_costs
 
 __all__ = ["auc_bounds", "optimal_threshold", "regret_bound"]
 
@@ -22,11 +28,13 @@ _ROUNDING = 1e-9
 def regret_bound(
     metric: str | metrics.Metric,
     loss: str | Loss,
-    surrogate_regret: float,
+    surrogate_regret: ArrayLike,
     *,
-    prevalence: float,
-    best_score: float | None = None,
-    signal_to_background: float | None = None,
+    prevalence: ArrayLike,
+    best_score: ArrayLike | None = None,
+    signal_to_background: ArrayLike | None = None,
+    best_errors: ArrayLike | None = None,
+    average: str | None = None,
 ) -> float:
     """Bound how far a model with a tuned threshold falls short of the best metric.
 
@@ -37,18 +45,29 @@ def regret_bound(
     ----------
     metric : str or Metric
         A linear-fractional metric, such as F-beta, Jaccard, AM, accuracy or a cost; or
-        `AMS` with both its totals, whose bound is derived from that of its square.
+        `AMS` with both its totals, whose bound is derived from that of its square; or
+        any metric that is convex in FP and FN, with `best_errors`.
     loss : str or Loss
-        A strongly proper loss: logistic, squared or exponential.
-    surrogate_regret : float
+        A strongly proper loss: logistic, squared, quadratic or exponential.
+    surrogate_regret : float or array-like
         The model's expected loss minus the least that any function attains, not only
         those of the model's class.
-    prevalence : float
+    prevalence : float or array-like
         The share of positives.
-    best_score : float, optional
+    best_score : float or array-like, optional
         The best value of the metric that any rule attains. It may tighten the bound.
-    signal_to_background : float, optional
+    signal_to_background : float or array-like, optional
         For AMS only, which needs it: s / (b + b_reg) of the best selection.
+    best_errors : array-like of shape (2,) or (n_labels, 2), optional
+        For a convex metric, which needs it: the best rule's false positives and false
+        negatives, as shares of all rows. The metric is called on such shares, and
+        its convexity is checked on a grid.
+    average : {"macro", "micro"}, optional
+        For many labels. `surrogate_regret` and `prevalence` then take a value for each
+        label, or one that holds for all. "macro" bounds the mean of the labels'
+        metrics, with a threshold for each, and the three arguments above describe each
+        label too. "micro" bounds the metric of the labels' mean counts, with one
+        shared threshold, and those arguments describe the mean counts.
 
     Returns
     -------
@@ -60,16 +79,69 @@ def regret_bound(
     >>> from skthreshold.theory import regret_bound
     >>> round(regret_bound("f1", "logistic", 0.0002, prevalence=0.25), 4)
     0.08
+    >>> labels = {"prevalence": [0.1, 0.4], "average": "micro"}
+    >>> round(regret_bound("f1", "logistic", [0.0001, 0.0003], **labels), 4)
+    0.08
     """
     metric, loss = _as_metric(metric, signal_to_background), as_loss(loss)
-    p = check_number(prevalence, "prevalence", 0, 1, strict=True)
-    regret = check_number(surrogate_regret, "surrogate_regret", 0)
     if loss.strong_properness is None:
         raise ValueError(
             f"There is no regret bound for the {loss.name} loss: it is not known to be "
-            "strongly proper. Use 'logistic', 'squared' or 'exponential'."
+            "strongly proper. Use 'logistic', 'squared', 'quadratic' or 'exponential'."
         )
-    distance = math.sqrt(2 * regret / loss.strong_properness)
+    check_choice(average, "average", (None, "macro", "micro"))
+    risks = {"surrogate_regret": surrogate_regret, "prevalence": prevalence}
+    optimum = {
+        "best_score": best_score,
+        "signal_to_background": signal_to_background,
+        "best_errors": best_errors,
+    }
+    labels = _by_label(risks | optimum if average == "macro" else risks, average)
+    regrets = [check_number(label[0], "surrogate_regret", 0) for label in labels]
+    shares = [check_number(one[1], "prevalence", 0, 1, strict=True) for one in labels]
+    scale = 2 / loss.strong_properness
+    if average == "macro":
+        each = zip(shares, regrets, labels, strict=True)
+        return fmean(
+            _bound(metric, p, math.sqrt(scale * regret), *label[2:])
+            for p, regret, label in each
+        )
+    # The mean counts are those of one binary problem, whose rows are (row, label).
+    distance = math.sqrt(scale * fmean(regrets))
+    return _bound(metric, fmean(shares), distance, *optimum.values())
+
+
+def _by_label(given: dict[str, Any], average: str | None) -> list[tuple[Any, ...]]:
+    """Return the arguments of each label. A single value holds for all of them."""
+    many = {
+        name: list(np.asarray(value))
+        for name, value in given.items()
+        if np.ndim(value) > (name == "best_errors")
+    }
+    if many and average is None:
+        raise ValueError(
+            f"{next(iter(many))} must be a number. For many labels, pass "
+            'average="macro" or average="micro".'
+        )
+    lengths = {name: len(values) for name, values in many.items()}
+    size = max(lengths.values(), default=1)
+    if not size or set(lengths.values()) - {size}:
+        raise ValueError(f"Give one value for each label; got the lengths {lengths}.")
+    columns = (many.get(name, [value] * size) for name, value in given.items())
+    return list(zip(*columns, strict=True))
+
+
+def _bound(
+    metric: metrics.Metric,
+    p: float,
+    distance: float,
+    best_score: Any,
+    signal_to_background: Any,
+    best_errors: Any,
+) -> float:
+    """Bound one label's regret, given how far its probabilities are off on average."""
+    if best_errors is not None:
+        return sum(tangent_costs(metric, p, best_errors)) * distance
     if isinstance(metric, metrics.AMS):
         if metric.signal_total is None or metric.background_total is None:
             raise ValueError(
@@ -99,6 +171,7 @@ def optimal_threshold(
     prevalence: float,
     best_score: float | None = None,
     signal_to_background: float | None = None,
+    best_errors: ArrayLike | None = None,
 ) -> float:
     """Return the real probability from which it is best to flag a row.
 
@@ -106,7 +179,7 @@ def optimal_threshold(
     ----------
     metric : str or Metric
         A linear-fractional metric, such as F-beta, Jaccard, AM, accuracy or a cost; or
-        `AMS`.
+        `AMS`; or any metric that is convex in FP and FN, with `best_errors`.
     prevalence : float
         The share of positives, under the weights that the probabilities refer to.
     best_score : float, optional
@@ -115,6 +188,8 @@ def optimal_threshold(
     signal_to_background : float, optional
         For AMS only, which needs it: r = s / (b + b_reg) of the best selection. The
         threshold is 1 − ln(1 + r)/r, adjusted for the metric's totals if it has any.
+    best_errors : array-like of shape (2,), optional
+        For a convex metric, which needs it: as in `regret_bound`.
 
     Returns
     -------
@@ -130,6 +205,9 @@ def optimal_threshold(
     """
     metric = _as_metric(metric, signal_to_background)
     p = check_number(prevalence, "prevalence", 0, 1, strict=True)
+    if best_errors is not None:
+        of_fp, of_fn = tangent_costs(metric, p, best_errors)
+        return of_fp / (of_fp + of_fn)
     if isinstance(metric, metrics.AMS):
         of_fp, of_fn = _ams_costs(metric, p, signal_to_background)
         return of_fp / (of_fp + of_fn)
@@ -191,7 +269,7 @@ def auc_bounds(
     return 1 - error / (most * (1 + bool(convex))), 1 - error**2 / (2 * w * (1 - w))
 
 
-def _as_metric(metric: object, signal_to_background: float | None) -> metrics.Metric:
+def _as_metric(metric: object, signal_to_background: object) -> metrics.Metric:
     if isinstance(metric, str):
         metric = metric_by_name(metric)
     if not isinstance(metric, metrics.Metric):
@@ -214,8 +292,9 @@ def _linear_forms(metric: metrics.Metric, p: float) -> tuple[Form, Form]:
             "flagged. Use a metric that weighs both errors, such as 'f1'."
         )
     raise ValueError(
-        f"The theory covers linear-fractional metrics and AMS, not {metric.name}. Use "
-        "find_threshold on held-out scores, which takes any metric."
+        f"{metric.name} is neither linear-fractional nor AMS. If it is convex in FP "
+        "and FN, pass best_errors. Otherwise use find_threshold on held-out scores, "
+        "which takes any metric."
     )
 
 

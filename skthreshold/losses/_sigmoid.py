@@ -15,11 +15,12 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.special import expit, logit
 
 from .._numerics import softplus
-from .._validation import check_number
+from .._validation import check_number, warn
 from ._base import Loss
 
 _TINY = np.finfo(np.float64).smallest_normal
 _BELOW_ONE = np.nextafter(1.0, 0.0)
+_NEGLIGIBLE = 1e-6
 
 
 class SigmoidLoss(Loss):
@@ -56,6 +57,9 @@ class Quadratic(SigmoidLoss):
     >>> float(Quadratic().value(1, 0.0))
     0.25
     """
+
+    # The regret at a point is exactly (p − σ)².
+    strong_properness = 2.0
 
     def _generator(self, t: ndarray) -> tuple[ndarray, ndarray, ndarray]:
         return t**2, 2 * t, np.full_like(t, 2.0)
@@ -190,7 +194,8 @@ def from_generator(
     ----------
     f : callable
         A vectorised function on (0, 1), increasing and strictly convex. Both are
-        checked on a grid.
+        checked on a grid. Its slope should be 0 at 0 or grow without bound at 1.
+        Otherwise probabilities near 0 and 1 cannot be recovered, and a warning says so.
     derivative : callable
         Its derivative. Define both at the top of a module if they will be pickled.
 
@@ -223,4 +228,18 @@ def from_generator(
             "derivative is not the derivative of f: integrating it gives another "
             "function. Check its formula."
         )
-    return Generated(f, derivative)
+    loss = Generated(f, derivative)
+    _warn_of_short_reach(loss)
+    return loss
+
+
+def _warn_of_short_reach(loss: Loss) -> None:
+    """Check the boundary condition of Proposition 4, as far as floats can."""
+    with np.errstate(all="ignore"):
+        least = float(loss.inverse_link([-np.inf])[0])
+    if least > _NEGLIGIBLE:
+        warn(
+            f"This loss tells probabilities apart only from {least:.3g} to "
+            f"1 − {least:.3g}: beyond them the best output is 0 or 1. Use a generator "
+            "whose slope is 0 at t = 0, such as t**2, or grows without bound at t = 1."
+        )

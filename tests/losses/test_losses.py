@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize_scalar
 
-from skthreshold import DistortionCalibrator, losses
+from skthreshold import DistortionCalibrator, ThresholdWarning, losses
 
 
 def cross_entropy(t):
@@ -105,6 +105,25 @@ def test_outputs_found_by_direct_minimisation(loss, weight, sigma):
 def test_bad_generators(f, derivative, message):
     with pytest.raises(ValueError, match=message):
         losses.from_generator(f, derivative)
+
+
+def test_a_generator_without_the_boundary_condition_is_named():
+    with pytest.warns(ThresholdWarning, match="only from 0.25 to 1 − 0.25"):
+        loss = losses.from_generator(lambda t: t + t**2, lambda t: 1 + 2 * t)
+    # Within its reach it stays right: f′(σ) / (f′(σ) + f′(1 − σ)) at σ = ¾.
+    assert loss.inverse_link(np.log(3)) == pytest.approx(2.5 / 4)
+
+
+@pytest.mark.parametrize(
+    ("f", "derivative"),
+    [
+        (lambda t: t**1.5, lambda t: 1.5 * t**0.5),
+        (lambda t: 1 - np.sqrt(1 - t), lambda t: 0.5 / np.sqrt(1 - t)),
+    ],
+)
+def test_either_boundary_condition_reaches_every_probability(f, derivative):
+    ends = losses.from_generator(f, derivative).inverse_link([-40, 40])
+    assert ends == pytest.approx([0, 1], abs=1e-7)
 
 
 def test_bad_arguments():

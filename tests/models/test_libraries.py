@@ -9,7 +9,12 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
+from sklearn.metrics import f1_score, make_scorer
+from sklearn.model_selection import (
+    GridSearchCV,
+    StratifiedKFold,
+    TunedThresholdClassifierCV,
+)
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.semi_supervised import SelfTrainingClassifier
@@ -114,6 +119,7 @@ def test_weights_are_routed_through_a_tuned_threshold():
     with config_context(enable_metadata_routing=True):
         model = LogisticRegression(class_weight={1: 4})
         model = tuned(model.set_fit_request(sample_weight=True))
+        model.scoring = make_scorer(f1_score).set_score_request(sample_weight=True)
         real = analytic(model, weights=weights)
     assert real.predict_proba(ENDS) == pytest.approx(shares(TWO, weights), abs=0.02)
 
@@ -137,7 +143,7 @@ def test_is_unbalance_counts_rows_of_weight_zero():
 
 @pytest.mark.parametrize("setting", [{"is_unbalance": True}, {"scale_pos_weight": 4}])
 def test_one_against_the_rest_is_undone_at_the_base_rates(setting):
-    X = (np.arange(1000)[:, None] // 10 % 2).astype(float)  # says nothing of the class
+    X = 1.0 * (np.arange(1000)[:, None] % 3 == 0)  # says little of the class
     real = UndistortedClassifier(lightgbm(**OVA, **setting), method="analytic")
     with pytest.warns(ThresholdWarning, match="only for rows near the base rates"):
         real.fit(X, THREE)
@@ -170,7 +176,8 @@ def test_an_unknown_kind_is_named_until_its_weight_is_given(model):
         assert analytic(model).pos_weight_ == 1
     real = analytic(model, pos_weight=3)
     assert real.predict_proba(ENDS) == pytest.approx(shares(TWO), abs=0.01)
-    assert UndistortedClassifier(model, cv=2).fit(CELLS, TWO).method_ == "fitted"
+    folds = StratifiedKFold(2, shuffle=True, random_state=0)
+    assert UndistortedClassifier(model, cv=folds).fit(CELLS, TWO).method_ == "fitted"
 
 
 @pytest.mark.parametrize(
