@@ -10,12 +10,14 @@ from ._classifiers.threshold import ThresholdClassifier
 from ._classifiers.undistorted import UndistortedClassifier
 from ._evidence.rows import HeldOut
 from ._functions.judging import compare, evaluate
+from ._functions.budget import budget_threshold
 from ._functions.thresholds import find_threshold, threshold_curve, threshold_interval
 from ._linear.surrogate import SurrogateClassifier
 from ._models.precomputed import Precomputed
 from ._reports.decisions import DecisionReport
 from ._reports.evaluation import Comparison, Evaluation
 from ._reports.labels import LabelRow, MultilabelReport
+from ._reports.monitor import MonitorReport
 from ._reports.profile import Cut, CutProfile
 from ._reports.results import ThresholdCurve, ThresholdInterval, ThresholdResult
 from ._reports.threshold import Report
@@ -43,6 +45,7 @@ __all__ = [
     "InfeasibleError",
     "LabelRow",
     "LabelRule",
+    "MonitorReport",
     "MulticlassThresholdClassifier",
     "MultilabelReport",
     "MultilabelThresholdClassifier",
@@ -59,6 +62,7 @@ __all__ = [
     "UndistortedClassifier",
     "compare",
     "evaluate",
+    "budget_threshold",
     "find_threshold",
     "load_rule",
     "losses",

@@ -138,7 +138,9 @@ def _rows_per_group(claim: _Claim, sample: Sample, tally: Tally) -> ndarray:
     errors = np.append(0, is_error.cumsum())[passed]
     # One class may come in far larger groups than the trials seen so far suggest.
     members = [(positive, ~positive)[kind] for kind in claim.classes]
-    sizes = [np.bincount(groups, own)[groups[own]].mean() for own in members]
+    sizes = [
+        np.bincount(groups, own)[groups[own]].mean() for own in members if own.any()
+    ]
     if claim.grows:
         sizes.append(_running_squares(groups, is_trial)[passed] / np.maximum(passed, 1))
         size = np.bincount(groups, is_error)[groups]

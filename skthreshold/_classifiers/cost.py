@@ -27,6 +27,7 @@ from .._rules.actions import (
     ActionTuning,
     choose_actions,
     describe_actions,
+    reprice,
 )
 from .._rules.costs import Costs
 from .._rules.flag_costs import OUTCOMES, by_outcome, check_incentives, flag_costs
@@ -184,6 +185,14 @@ class CostClassifier(
         tuning = choose_actions(evidence, goal, self._calibrate(evidence), totals)
         if len(evidence) and not blames_folds(evidence):
             _warn_if_undiscerning(tuning.rule, goal, evidence)
+        return tuning
+
+    def _has_only_budgets(self, goal: ActionGoal) -> bool:
+        return bool(goal.budgets[1] < 1)
+
+    def _spend(self, rows: Evidence, goal: ActionGoal) -> ActionTuning:
+        tuning = reprice(rows, self._chosen.rule, goal)
+        _warn_if_undiscerning(tuning.rule, goal, rows)
         return tuning
 
     def _parts_of(self, rule: ActionRule) -> dict[str, Any]:

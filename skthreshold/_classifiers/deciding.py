@@ -20,11 +20,19 @@ from .._models.data import Data, read_data
 from .._models.readers import Params
 from .._reports.evaluation import Evaluation
 from .._reports.judging import Decided, evaluate_rows
+from .._reports.monitor import MonitorReport, report_on_shift
 from .._reports.table import Tabular
 from .._reports.yardsticks import Yardstick
 from .._rules.base import GoalType, RuleType, Tuning
 from .._typing import Features, Json, Source
-from .._validation import as_weights, check_aligned, check_choice, listing, suggest
+from .._validation import (
+    as_weights,
+    check_aligned,
+    check_choice,
+    count_rows,
+    listing,
+    suggest,
+)
 from .._validation.messages import noting
 from .._validation.subgroups import subgroups_from
 from .atomic import atomic
@@ -58,6 +66,10 @@ def has_fresh_rows(X: Features, y: object, *others: object) -> bool:
             "settings only."
         )
     return X is not None
+
+
+def _prevalence_of(goal: object) -> float | None:
+    return getattr(goal, "prevalence", None)
 
 
 class DecidingClassifier(Wrapper, Generic[RuleType, GoalType, ReportType]):
@@ -124,6 +136,14 @@ class DecidingClassifier(Wrapper, Generic[RuleType, GoalType, ReportType]):
 
     def _review(self, evidence: Evidence) -> None:
         """Warn of what is doubtful about new evidence."""
+
+    def _has_only_budgets(self, goal: GoalType) -> bool:
+        """Whether `_spend` can serve a goal, which it does without labels."""
+        return False
+
+    def _spend(self, rows: Evidence, goal: GoalType) -> Tuning[RuleType, GoalType]:
+        """Move the rule to where it keeps its budgets on unlabelled rows."""
+        raise NotImplementedError
 
     def _stored_evidence(self) -> AnyEvidence:
         """Return the evidence on which to choose again."""
@@ -193,7 +213,8 @@ class DecidingClassifier(Wrapper, Generic[RuleType, GoalType, ReportType]):
         ----------
         X, y, sample_weight, groups : optional
             Labelled rows that the model has not seen. They replace the stored ones,
-            and are needed where ``held_out_`` is None.
+            and are needed where ``held_out_`` is None. A budget of alerts can be
+            kept on X alone; there are then no counts to report.
         **params
             New values of the parameters that describe the goal, such as the metric,
             costs or bounds. One that is omitted stays, and None clears it.
@@ -203,7 +224,60 @@ class DecidingClassifier(Wrapper, Generic[RuleType, GoalType, ReportType]):
         self
             Changed in place; or not at all, if the call fails.
         """
+        if X is not None and y is None:
+            return self._retune_without_labels(X, sample_weight, groups, params)
         return self._retune(type(self)._choose, X, y, sample_weight, groups, params)
+
+    @atomic
+    def _retune_without_labels(
+        self,
+        X: Features,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+        settings: Params,
+    ) -> Self:
+        before = self._tuning.goal
+        self._apply(settings)
+        check_choice(self.weight_type, "weight_type", WEIGHT_TYPES)
+        with noting() as notes:
+            data = self._read_unlabelled(X, sample_weight, groups)
+            goal = self._settle_again(data)
+            if not self._has_only_budgets(goal):
+                raise ValueError(
+                    "This goal needs labels: pass both X and y. X alone serves only a "
+                    'model whose one bound is a budget, at_most={"alert_rate": r}.'
+                )
+            if _prevalence_of(goal) != _prevalence_of(before):
+                raise ValueError(
+                    "A new prevalence needs labels: pass both X and y. Rows without "
+                    "labels are taken to be from deployment as they are."
+                )
+            tuning = self._spend(self._score_unlabelled(data), goal)
+        self._adopt(replace(tuning, notes=tuple(notes)))
+        return self
+
+    def _settle_again(self, rows: Data | AnyEvidence) -> GoalType:
+        goal, target = self._settle(rows)
+        if target.positive != rows.target.positive:
+            raise ValueError("pos_label has changed since fit. Call fit again.")
+        return goal
+
+    def _read_unlabelled(
+        self,
+        X: Features,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+        goal: GoalType | None = None,
+    ) -> Data:
+        """Read rows, with zeros in place of their labels."""
+        check_aligned(X=X)
+        X = X if hasattr(X, "__getitem__") or hasattr(X, "tocsr") else np.asarray(X)
+        coded = self._chosen.evidence.target, np.zeros(count_rows(X), dtype=np.uint8)
+        data = read_data(X, None, coded, sample_weight, groups)
+        return replace(data, columns=self._read_columns(data, goal))
+
+    def _score_unlabelled(self, data: Data) -> Evidence:
+        return self._model.evidence_on(data).read_as(self.weight_type)
 
     @atomic
     def _retune(
@@ -225,9 +299,7 @@ class DecidingClassifier(Wrapper, Generic[RuleType, GoalType, ReportType]):
         else:
             rows = self._stored_evidence()
         with noting() as notes:
-            goal, target = self._settle(rows)
-            if target.positive != rows.target.positive:
-                raise ValueError("pos_label has changed since fit. Call fit again.")
+            goal = self._settle_again(rows)
             if not isinstance(rows, CompactEvidence):
                 self._check_weights(goal, rows.weights, len(rows))
             if isinstance(rows, Data):
@@ -276,7 +348,7 @@ class DecidingClassifier(Wrapper, Generic[RuleType, GoalType, ReportType]):
         evidence = evidence.read_as(self.weight_type)
         with noting() as notes:
             check_weights(evidence)
-            tuning = choose(evidence, goal)
+            tuning = choose(evidence, goal).with_baseline(evidence)
         self._adopt(replace(tuning, notes=tuple(notes)))
 
     def _adopt(self, tuning: Tuning[RuleType, GoalType]) -> None:
@@ -421,6 +493,46 @@ class DecidingClassifier(Wrapper, Generic[RuleType, GoalType, ReportType]):
             Prints as a table, and as HTML in a notebook.
         """
         return self._report(level)
+
+    def monitor(
+        self,
+        X: Features,
+        *,
+        sample_weight: ArrayLike | None = None,
+        level: float = 0.95,
+    ) -> MonitorReport:
+        """Compare new rows, without labels, with those on which the rule was chosen.
+
+        Each decision's share, and the share of scores above each old octile, is tested
+        against the noise of both samples. For two classes the new scores are also
+        fitted as a mixture of the classes' old ones, which gives a base rate.
+
+        Parameters
+        ----------
+        X, sample_weight : as in `fit`
+            Rows that the model was not trained on.
+        level : float, default=0.95
+            One minus the chance of a false alarm, and the level of the interval.
+
+        Returns
+        -------
+        MonitorReport
+            Prints the expected and observed shares, and what to do next.
+        """
+        tuning = self._tuning
+        data = self._read_unlabelled(X, sample_weight, None, tuning.goal)
+        evidence = tuning.evidence
+        can_choose = evidence.has_labels and (
+            isinstance(evidence, Evidence) or bool(evidence.by_label)
+        )
+        return report_on_shift(
+            tuning,
+            self._score_unlabelled(data),
+            level,
+            prevalence=_prevalence_of(tuning.goal),
+            has_budget=self._has_only_budgets(tuning.goal),
+            takes_prevalence=can_choose and "prevalence" in self._SETTINGS,
+        )
 
     def to_dict(self) -> Json:
         """Return the rule as strict JSON data, for a service in any language.

@@ -1,5 +1,6 @@
 """The binary classifier with a tuned threshold."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 from numpy import ndarray
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
+from .._choice.budget import budget_of, warn_if_budget_is_slack
 from .._choice.choose import check_attainable
 from .._choice.goal import Goal, settle_goal
 from .._choice.score_warnings import (
@@ -34,9 +36,11 @@ from .._rules.threshold import (
     ThresholdTuning,
     choose_threshold,
     set_threshold,
+    spend_on,
 )
 from .._typing import Bounds, Cv, Features, Label, MetricLike, Model, Seed
 from .._validation import (
+    check_threshold,
     warn,
 )
 from .deciding import DecidingClassifier, PartOfRule, has_fresh_rows
@@ -201,6 +205,8 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
         return evidence
 
     def _stored_evidence(self) -> AnyEvidence:
+        if not self._chosen.evidence.has_labels:
+            self._chosen.evidence.require_rows("Retuning without rows")
         return self._chosen.evidence
 
     def _at_totals(self, evidence: AnyEvidence, goal: Goal) -> Goal:
@@ -210,11 +216,7 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
     def _choose(self, evidence: AnyEvidence, goal: Goal) -> ThresholdTuning:
         tuning = choose_threshold(evidence, self._at_totals(evidence, goal))
         counted, rule = tuning.evidence.counted(), tuning.rule
-        if self._was_given_groups and not counted.is_grouped and goal.confidence:
-            warn(
-                "fit was given groups, but the rows given to retune have none, so the "
-                "guarantee takes each row as independent. Pass their groups."
-            )
+        self._warn_if_groups_are_missed(goal, counted.is_grouped)
         if blames_folds(evidence):
             return tuning
         tally, cut = counted.tally, counted.tally.cut_at(rule._rising_threshold)
@@ -232,11 +234,44 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
             )
         return tuning
 
+    def _warn_if_groups_are_missed(self, goal: Goal, is_grouped: bool) -> None:
+        if self._was_given_groups and not is_grouped and goal.confidence:
+            warn(
+                "fit was given groups, but the rows given to retune have none, so the "
+                "guarantee takes each row as independent. Pass their groups."
+            )
+
+    def _has_only_budgets(self, goal: Goal) -> bool:
+        return budget_of(goal) is not None
+
+    def _spend(self, rows: Evidence, goal: Goal) -> ThresholdTuning:
+        goal, budget, before = (
+            self._at_totals(rows, goal),
+            budget_of(goal),
+            self._chosen,
+        )
+        assert budget is not None
+        tuning = spend_on(rows, before.rule, goal, budget)
+        self._warn_if_groups_are_missed(goal, rows.groups is not None)
+        if before.evidence.has_labels:
+            warn_if_budget_is_slack(before.evidence.counted().tally, goal, budget)
+        if budget and not tuning.rule._flag(rows.scores).any():
+            warn(
+                "The cut flags none of these rows: those of the most extreme score "
+                f"alone exceed the alert_rate of {budget:g}. Raise the budget, or use "
+                "more rows or a model whose scores tie less."
+            )
+        return tuning
+
     def _parts_of(self, rule: ThresholdRule) -> dict[str, Any]:
         return {"best_threshold_": rule.threshold}
 
     def _set_by_hand(self, name: str, value: float) -> ThresholdTuning:
-        return set_threshold(self._chosen.evidence, self._chosen.goal, value)
+        chosen = self._chosen
+        if chosen.evidence.has_labels:
+            return set_threshold(chosen.evidence, chosen.goal, value)
+        rule = replace(chosen.rule, threshold=check_threshold(value, "threshold"))
+        return replace(chosen, rule=rule, is_by_hand=True, notes=())
 
     def _value(self, scores: ndarray, data: Data) -> float:
         rule, goal = self.rule_, self._chosen.goal
@@ -277,6 +312,9 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
         ----------
         X, y, sample_weight, groups : optional
             Labelled rows that the model has not seen. They replace the stored ones.
+            Where the only bound is ``at_most={"alert_rate": r}``, y may be left out:
+            the cut then spends that budget on X, as `budget_threshold` does, and there
+            are no counts to report until labelled rows are given.
         threshold : float, optional
             A cut of your own, which all attributes and the report then describe.
         **params
@@ -292,6 +330,11 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
             return super().retune(
                 X, y, sample_weight=sample_weight, groups=groups, **params
             )
+        self._check_fitted()
+        is_alone = not params and all(v is None for v in (X, y, sample_weight, groups))
+        if is_alone and not self._chosen.evidence.has_labels:
+            self.best_threshold_ = threshold
+            return self
 
         def by_hand(draft: Self, evidence: AnyEvidence, goal: Goal) -> ThresholdTuning:
             return set_threshold(evidence, draft._at_totals(evidence, goal), threshold)

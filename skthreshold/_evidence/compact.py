@@ -21,16 +21,24 @@ from .._counts.sample import Sample
 from .._counts.tally import Tally, tally_sorted
 from .._storage import stored
 from .._validation import warn
+from .baseline import Baseline
 from .outcomes import Outcomes
 from .output import Output
 from .rows import MOST_STORED_ROWS, Counted, Evidence
 from .target import Target
 
 
+class NoLabelsError(ValueError, AttributeError):
+    """There are no counts; as an AttributeError it lets ``hasattr`` say so."""
+
+
 @stored("compact evidence")
 @dataclass(frozen=True, eq=False)
 class CompactEvidence:
-    """Counts in place of rows: along the cuts, or of the chosen rule's decisions."""
+    """Counts in place of rows: along the cuts, or of the chosen rule's decisions.
+
+    Rows that came without labels leave nothing but their `baseline`.
+    """
 
     output: Output
     target: Target
@@ -41,6 +49,8 @@ class CompactEvidence:
     outcomes: Outcomes | None = None
     weight_type: str = "auto"
     blind_spot: float = 0.0
+    baseline: Baseline | None = None
+    has_labels: bool = True
 
     @classmethod
     def of(
@@ -59,6 +69,8 @@ class CompactEvidence:
 
     def counted(self, label: int = 0) -> Counted:
         """Return the counts of the binary problem, or of one label."""
+        if not self.has_labels:
+            self.require_rows("Counting hits and misses")
         return self.by_label[label]
 
     def pooled(self) -> Counted:
@@ -79,6 +91,12 @@ class CompactEvidence:
 
     def require_rows(self, purpose: str) -> NoReturn:
         """Raise, for a purpose that counts do not serve."""
+        if not self.has_labels:
+            raise NoLabelsError(
+                f"{purpose} needs labels, but the rule was last chosen on rows without "
+                "them, and older counts no longer describe it. Pass labelled rows to "
+                "evaluate(X, y) or retune(X, y), or others to monitor(X) or retune(X)."
+            )
         raise ValueError(
             f"{purpose} needs the held-out rows, which are not kept above "
             f"{MOST_STORED_ROWS:,} rows, nor by the first release's cost and "
@@ -96,7 +114,7 @@ def warn_if_weights_are_missed(
     goal: Goal, evidence: AnyEvidence, weights: np.ndarray | None
 ) -> None:
     """Warn if AMS was tuned on events of uneven weight, and new ones have none."""
-    if weights is not None or not goal.metric._has_totals:
+    if weights is not None or not goal.metric._has_totals or not evidence.has_labels:
         return
     if not all(evidence.counted().tally.row_weights):
         warn(

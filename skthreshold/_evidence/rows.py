@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy import ndarray
@@ -112,6 +112,7 @@ class Evidence:
     notes: tuple[str, ...] = ()
     blind_spot: float = 0.0
     weight_type: str = "auto"
+    has_labels: ClassVar[bool] = True
 
     def __len__(self) -> int:
         return len(self.scores)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._calibration.calibration import Calibration, class_factors
 from .._choice.prices import learn_prices
+from .._evidence.baseline import Decisions
 from .._evidence.compact import AnyEvidence, CompactEvidence
 from .._evidence.outcomes import Outcomes, count_decisions
 from .._evidence.output import Output
@@ -17,7 +18,7 @@ from .._storage import stored
 from .._typing import Features, Json
 from .._validation import count_rows
 from .._validation.json_data import JsonFields
-from .base import Rule, Tuning
+from .base import Rule, Tuning, without_labels
 from .costs import Costs
 from .margins import class_margins, signed_distances
 
@@ -63,6 +64,9 @@ class ActionRule(Rule):
 
     def _choose(self, scores: ArrayLike, columns: Columns) -> ndarray:
         return (self._expected(scores, columns) + self.prices).argmin(axis=1)
+
+    def _decisions(self, scores: ndarray, columns: Columns) -> Decisions:
+        return Decisions(self.actions, self._choose(scores, columns))
 
     def decide(self, scores: ArrayLike, X: Features = None) -> ndarray:
         columns = self.costs.read(X, count_rows(scores))
@@ -190,3 +194,13 @@ def choose_actions(
         weights = goal.reweighted(evidence.truth, evidence.weights)
         rule = replace(rule, prices=learn_prices(expected, weights, goal.budgets))
     return describe_actions(rule, goal, evidence)
+
+
+def reprice(rows: Evidence, rule: ActionRule, goal: ActionGoal) -> ActionTuning:
+    """Learn the budgets' prices on unlabelled rows; the probabilities stay."""
+    rule = replace(rule, costs=goal.costs)
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    prices = learn_prices(
+        rule._expected(rows.scores, rows.columns), weights, goal.budgets
+    )
+    return without_labels(replace(rule, prices=prices), goal, rows)

@@ -4,11 +4,14 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
+import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
-from .._evidence.compact import AnyEvidence
+from .._evidence.baseline import Baseline, Decisions
+from .._evidence.compact import AnyEvidence, CompactEvidence
 from .._evidence.output import Output
+from .._evidence.rows import Columns, Evidence
 from .._storage import FORMAT_VERSION, Versioned, is_stored, stored
 from .._typing import Features, Json
 from .._validation.containers import read_only
@@ -93,6 +96,23 @@ class Rule(Versioned, ABC):
         """
 
     @abstractmethod
+    def _decisions(self, scores: ndarray, columns: Columns) -> Decisions:
+        """Name the decisions and number each row's; ``monitor`` needs no more."""
+
+    def _baseline(self, rows: Evidence, *, has_labels: bool = True) -> Baseline:
+        """Summarise some rows, and this rule's decisions on them."""
+        return Baseline.of(rows, self, self._decisions, has_labels=has_labels)
+
+    def _counts_in(
+        self, evidence: CompactEvidence, decisions: int
+    ) -> tuple[ndarray, ndarray] | None:
+        """Return the decisions' weights by class and the classes', if they are kept."""
+        if evidence.outcomes is None:
+            return None
+        table = evidence.outcomes.table((len(evidence.target.classes), decisions))
+        return table, table.sum(axis=1)
+
+    @abstractmethod
     def _content(self) -> Json:
         """Return the keys of the JSON that are this kind's own."""
 
@@ -151,3 +171,19 @@ class Tuning(Generic[RuleType, GoalType]):
     def warnings(self) -> tuple[str, ...]:
         """What ``fit`` or ``retune`` warned of, as far as it still holds."""
         return tuple(dict.fromkeys(self.evidence.notes + self.notes))
+
+    def with_baseline(self, rows: AnyEvidence) -> Self:
+        """Add what ``monitor`` needs of the rows that chose it, if they are dropped."""
+        if isinstance(self.evidence, Evidence) or isinstance(rows, CompactEvidence):
+            return self
+        baseline = self.rule._baseline(rows)
+        return replace(self, evidence=replace(self.evidence, baseline=baseline))
+
+
+def without_labels(
+    rule: RuleType, goal: GoalType, rows: Evidence
+) -> Tuning[RuleType, GoalType]:
+    """Return a rule that unlabelled rows chose: it has no counts, and no score."""
+    baseline = rule._baseline(rows, has_labels=False)
+    evidence = replace(CompactEvidence.of(rows), baseline=baseline, has_labels=False)
+    return Tuning(rule, goal, evidence, np.nan)

@@ -12,6 +12,7 @@ from .._calibration.calibration import Calibration
 from .._calibration.corrections import as_columns
 from .._calibration.fitting import is_clearly_better
 from .._choice.class_weights import balancing_shifts, first_best, tune_class_weights
+from .._evidence.baseline import Decisions
 from .._evidence.compact import AnyEvidence, CompactEvidence
 from .._evidence.outcomes import Outcomes, count_decisions
 from .._evidence.output import Output
@@ -68,6 +69,9 @@ class ClassWeightRule(Rule):
 
     def _choose(self, scores: ArrayLike, columns: Columns) -> ndarray:
         return self._merits(scores).argmax(axis=1)
+
+    def _decisions(self, scores: ndarray, columns: Columns) -> Decisions:
+        return Decisions(self.classes, self._choose(scores, columns))
 
     def decide(self, scores: ArrayLike, X: Features = None) -> ndarray:
         return self.calibration.classes.take(self._choose(scores, Columns()))

@@ -12,9 +12,10 @@ from .._choice.goal import Goal
 from .._choice.risk_curve import pool_risk
 from .._choice.smooth import SMOOTH_BINS, has_lone_row
 from .._counts.sample import rising
+from .._evidence.baseline import Decisions
 from .._evidence.compact import AnyEvidence, CompactEvidence, count_for, without_rows
 from .._evidence.output import Output
-from .._evidence.rows import Counted, Evidence
+from .._evidence.rows import Columns, Counted, Evidence
 from .._evidence.target import LAYOUTS, Labels
 from .._storage import stored
 from .._typing import Features, Json
@@ -83,6 +84,15 @@ class LabelRule(Rule):
     def _flag(self, values: ArrayLike) -> ndarray:
         scores = self._read(values)
         return scores >= self._rising_thresholds.astype(scores.dtype)
+
+    def _decisions(self, scores: ndarray, columns: Columns) -> Decisions:
+        return Decisions(self.labels, self._flag(scores))
+
+    def _counts_in(
+        self, evidence: CompactEvidence, decisions: int
+    ) -> tuple[ndarray, ndarray]:
+        counts = counts_at(evidence, self._rising_thresholds)
+        return counts[:2].sum(axis=0, keepdims=True), counts[:, :1].sum(axis=0)
 
     def decide(self, scores: ArrayLike, X: Features = None) -> ndarray:
         return self.target.decode(self._flag(scores))

@@ -7,20 +7,22 @@ import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
+from .._choice.budget import spend_budget
 from .._choice.choose import allowed_cuts, smoothed
 from .._choice.exact import best_cut
 from .._choice.goal import Goal
 from .._choice.uncertainty import is_resamplable
 from .._counts.sample import Coding, rising
+from .._evidence.baseline import Decisions
 from .._evidence.compact import AnyEvidence, CompactEvidence, count_for, without_rows
 from .._evidence.output import Output
-from .._evidence.rows import Counted, Evidence
+from .._evidence.rows import Columns, Counted, Evidence
 from .._storage import stored
 from .._typing import Features, Json, Label
 from .._validation import check_threshold
 from .._validation.frames import column_order
 from .._validation.json_data import JsonFields
-from .base import Rule, Tuning
+from .base import Rule, Tuning, without_labels
 from .margins import signed_distances
 
 
@@ -90,6 +92,16 @@ class ThresholdRule(Rule):
         )
         return distances if self.positive else -distances
 
+    def _decisions(self, scores: ndarray, columns: Columns) -> Decisions:
+        return Decisions(self.classes, self._flag(scores) == bool(self.positive))
+
+    def _counts_in(
+        self, evidence: CompactEvidence, decisions: int
+    ) -> tuple[ndarray, ndarray]:
+        counts = evidence.counts_at(0, self._rising_threshold)
+        table = np.reshape(counts[:: -1 if self.positive else 1], (2, 2)).T
+        return table, table.sum(axis=1)
+
     def _content(self) -> Json:
         names = "threshold", "pos_label", "classes"
         return {name: getattr(self, name) for name in names}
@@ -145,6 +157,16 @@ def choose_threshold(evidence: AnyEvidence, goal: Goal) -> ThresholdTuning:
     return _tuning_at(
         tally.threshold(cut), counted, evidence, goal, tally.threshold(best)
     )
+
+
+def spend_on(
+    rows: Evidence, rule: ThresholdRule, goal: Goal, budget: float
+) -> ThresholdTuning:
+    """Move a cut to where it spends a budget of alerts on unlabelled rows."""
+    scores = rule._read(rows.scores)
+    threshold = spend_budget(scores, budget, goal.confidence, rows.weights, rows.groups)
+    rule = replace(rule, threshold=rising(threshold, rule.direction))
+    return without_labels(rule, goal, rows)
 
 
 def set_threshold(evidence: AnyEvidence, goal: Goal, value: object) -> ThresholdTuning:

@@ -1,0 +1,194 @@
+"""What new rows are compared with: shares of decisions and of ranges of the scores."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy import ndarray
+
+from .._counts.sample import Sample
+from .._counts.tally import tally_sorted
+from .._counts.weights import are_counts
+from .._storage import stored
+from .rows import MOST_STORED_ROWS, Columns, Evidence
+from .target import Classes
+
+_BINS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """The `names` of a rule's decisions, and each row's as a position among them.
+
+    Where a row may get several, `given` is a boolean matrix with a column for each.
+    """
+
+    names: ndarray
+    given: ndarray
+
+    def events(self) -> Iterator[ndarray]:
+        """Mark, for one decision after another, the rows that got it."""
+        for number in range(len(self.names)):
+            yield (
+                self.given[:, number] if self.given.ndim == 2 else self.given == number
+            )
+
+
+@stored("shares")
+@dataclass(frozen=True, eq=False)
+class Shares:
+    """The share of rows in each of some events, along the last axis.
+
+    `sizes` are the numbers of independent rows that would be as noisy, and `effects`
+    the factors by which groups have lessened them.
+    """
+
+    values: ndarray
+    sizes: ndarray
+    effects: ndarray
+
+    def part(self, index: int | slice) -> Self:
+        """Return a part along the first axis."""
+        return type(self)(self.values[index], self.sizes[index], self.effects[index])
+
+
+class _Rows:
+    """Some rows, or those of them in a mask, ready to count events."""
+
+    def __init__(self, rows: Evidence, mask: ndarray | None = None) -> None:
+        self.taken = slice(None) if mask is None else np.flatnonzero(mask)
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        are_repeats = rows.weights is None or are_counts(weights, rows.weight_type)
+        total = weights[self.taken].sum()
+        self.parts = weights[self.taken] / (total or 1)
+        # What each row adds to the variance of a share.
+        self.noise = np.abs(self.parts / (total or 1) if are_repeats else self.parts**2)
+        self.groups = None if rows.groups is None else rows.groups[self.taken]
+        self.count = 0 if self.groups is None else len(np.unique(self.groups))
+
+    def measure(self, event: ndarray) -> tuple[float, float, float]:
+        """Return an event's share, its effective number of rows and design effect."""
+        event, usual = event[self.taken], self.noise.sum()
+        if not usual:
+            return 0.0, 0.0, 1.0
+        share = float(np.clip(self.parts @ event, 0, 1))
+        spread, inside = share * (1 - share), self.noise @ event
+        is_constant = spread < 1e-12
+        alone = together = usual
+        if not is_constant:
+            # Heavy rows may crowd into the event. If they miss it, that may be chance.
+            own = inside * (1 - share) ** 2 + (usual - inside) * share**2
+            alone = together = max(usual, own / spread)
+        if self.groups is not None and (is_constant or self.count < 2):
+            together = np.square(np.bincount(self.groups, self.parts)).sum()
+        elif self.groups is not None:
+            pulls = np.bincount(self.groups, self.parts * (event - share))
+            together = pulls @ pulls / spread * self.count / (self.count - 1)
+        together = max(alone, together)
+        return share, 1 / together, together / alone
+
+
+def _shares(events: Iterable[ndarray], strata: list[_Rows]) -> Shares:
+    measured = [[rows.measure(event) for rows in strata] for event in events]
+    return Shares(*np.reshape(measured, (-1, len(strata), 3)).T)
+
+
+def _score_columns(rows: Evidence) -> ndarray:
+    return rows.scores.reshape(len(rows), -1).T
+
+
+def _edges(scores: ndarray, weights: ndarray) -> ndarray:
+    """Return falling cuts between distinct scores that part the weight evenly."""
+    tally = tally_sorted(Sample(np.zeros(len(scores), dtype=bool), scores, weights))
+    steps = (np.arange(1, _BINS) - 1e-7) / _BINS * tally.fp[-1]
+    cuts = np.unique(tally.fp.searchsorted(steps).clip(max=len(tally.high) - 1))
+    return np.array([tally.threshold(cut) for cut in cuts[cuts > 0]])
+
+
+def _above(columns: Iterable[ndarray], edges: Iterable[ndarray]) -> Iterator[ndarray]:
+    for column, own in zip(columns, edges, strict=True):
+        for edge in own:
+            yield column.astype(np.float64, copy=False) >= edge
+
+
+def _thinned(rows: Evidence) -> Evidence:
+    """Return a random part of many rows; groups stay whole, or their noise is lost."""
+    if len(rows) <= MOST_STORED_ROWS or rows.groups is not None:
+        return rows
+    rng = np.random.default_rng(0)
+    kept = np.sort(
+        rng.choice(len(rows), MOST_STORED_ROWS, replace=False, shuffle=False)
+    )
+    weights = None if rows.weights is None else rows.weights[kept]
+    known = {"truth": rows.truth[kept], "columns": rows.columns.take(kept)}
+    return replace(rows, scores=rows.scores[kept], weights=weights, **known)
+
+
+Decide = Callable[[ndarray, Columns], Decisions]
+
+
+@stored("baseline")
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """The shares of a rule's decisions, and of scores above each column's `edges`.
+
+    Shares have a row for all rows and then, given the labels of two classes, one for
+    each class. `mixture` is then the same for edges that resolve both classes alike.
+    `rule` made the decisions. `thinning` rows stand behind each that was counted.
+    """
+
+    rule: object
+    decisions: Shares
+    scores: Shares
+    edges: tuple[ndarray, ...]
+    mixture: Shares | None = None
+    mixture_edges: ndarray | None = None
+    groups: int | None = None
+    thinning: float = 1.0
+
+    @classmethod
+    def of(
+        cls,
+        evidence: Evidence,
+        rule: object,
+        decide: Decide,
+        *,
+        has_labels: bool = True,
+    ) -> Self:
+        """Summarise some rows."""
+        rows = _thinned(evidence) if has_labels else evidence
+        columns, strata = _score_columns(rows), [_Rows(rows)]
+        weights = np.abs(strata[0].parts)
+        mixture = mixture_edges = None
+        is_binary = isinstance(rows.target, Classes) and len(rows.target.classes) == 2
+        if has_labels and is_binary:
+            strata += [_Rows(rows, rows.truth == number) for number in (0, 1)]
+            balanced = (
+                weights / np.bincount(rows.truth, weights)[rows.truth.astype(int)]
+            )
+            mixture_edges = _edges(columns[-1], balanced)
+            mixture = _shares(_above(columns[-1:], [mixture_edges]), strata)
+        edges = tuple(_edges(column, weights) for column in columns)
+        return cls(
+            rule,
+            _shares(decide(rows.scores, rows.columns).events(), strata),
+            _shares(_above(columns, edges), strata),
+            edges,
+            mixture,
+            mixture_edges,
+            None if rows.groups is None else strata[0].count,
+            len(evidence) / len(rows),
+        )
+
+    def measure(
+        self, rows: Evidence, decisions: Decisions
+    ) -> tuple[Shares, Shares, Shares]:
+        """Return the shares of new rows in the decisions, scores and mixture."""
+        columns, strata = _score_columns(rows), [_Rows(rows)]
+        last = np.empty(0) if self.mixture_edges is None else self.mixture_edges
+        return (
+            _shares(decisions.events(), strata).part(0),
+            _shares(_above(columns, self.edges), strata).part(0),
+            _shares(_above(columns[-1:], [last]), strata).part(0),
+        )

@@ -1,0 +1,197 @@
+"""New rows without labels: watching them, and keeping a budget on them."""
+
+import json
+import pickle
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import skthreshold as st
+from tests.deciders import DECIDERS
+
+MANY = 110_000
+BUDGET = {"at_most": {"alert_rate": 0.1}}
+every_decider = pytest.mark.parametrize("decider", DECIDERS.values(), ids=DECIDERS)
+
+
+def draw(rows, rate=0.2, seed=0, move=0.0):
+    rng = np.random.default_rng(seed)
+    y = (rng.random(rows) < rate).astype(int)
+    return expit(rng.normal(size=rows) + 2 * y - 2 + move), y
+
+
+def shares_of(decided, weights=None):
+    if decided.ndim == 1:
+        decided = decided[:, None] == np.arange(decided.max() + 1)
+    return pytest.approx(np.average(decided, axis=0, weights=weights).tolist())
+
+
+def budgeted(kind):
+    if kind == "cost":
+        return st.CostClassifier("precomputed", fp=1, fn=20, **BUDGET)
+    return st.ThresholdClassifier("precomputed", metric="recall", **BUDGET)
+
+
+@every_decider
+@pytest.mark.parametrize("rows", [2000, MANY])
+def test_shares_are_those_of_predict_and_a_shift_is_seen(decider, rows):
+    model, X, _ = decider.fitted(rows)
+    model = pickle.loads(pickle.dumps(model))
+    new, _ = decider.rows(2000, seed=1)
+    weights = np.random.default_rng(0).random(2000)
+    report = model.monitor(new, sample_weight=weights)
+    assert list(report.expected.values()) == shares_of(model.predict(X))
+    assert list(report.observed.values()) == shares_of(model.predict(new), weights)
+    assert not report.has_shifted
+    assert "Keep the rule" in str(report)
+    high = new[new.reshape(2000, -1)[:, -1] > 0.1]
+    report = model.monitor(high)
+    assert report.has_shifted
+    assert report.changed
+    below = np.mean(X.reshape(rows, -1)[:, -1] <= 0.1)
+    assert report.shift == pytest.approx(below, abs=0.125)
+    assert "retune(X, y)" in report.advice
+    json.dumps(report.to_dict(), allow_nan=False)
+
+
+@pytest.mark.parametrize("rows", [3000, MANY])
+@pytest.mark.parametrize("positive", ["<a>", "b"])
+def test_a_base_rate_is_found_and_following_it_ends_the_alarm(rows, positive):
+    X, y = draw(rows)
+    labels = np.where(y, positive, "<a>" if positive == "b" else "b")
+    model = st.ThresholdClassifier("precomputed", metric="f1", pos_label=positive)
+    new, _ = draw(5000, rate=0.4, seed=1)
+    report = model.fit(X, labels).monitor(new)
+    assert report.expected[positive] == pytest.approx(
+        np.mean(model.predict(X) == positive)
+    )
+    assert report.has_shifted
+    assert report.prevalence == pytest.approx(0.4, abs=0.03)
+    assert report.prevalence_interval[0] < 0.4 < report.prevalence_interval[1]
+    assert "retune(prevalence=" in report.advice
+    assert "<a>" not in report._repr_html_()
+    after = model.retune(prevalence=0.4).monitor(new)
+    flagged = model.predict(X) == positive
+    mixed = 0.4 * flagged[y == 1].mean() + 0.6 * flagged[y == 0].mean()
+    assert after.expected[positive] == pytest.approx(mixed)
+    assert not after.has_shifted
+
+
+def test_other_drift_gives_no_base_rate():
+    model = st.ThresholdClassifier("precomputed").fit(*draw(3000))
+    report = model.monitor(draw(3000, seed=1, move=1)[0])
+    assert report.has_shifted
+    assert report.prevalence is report.prevalence_interval is None
+
+
+def test_whole_weights_are_repeated_rows():
+    (X, y), (new, _) = draw(500), draw(400, rate=0.3, seed=1)
+    old_copies, copies = 1 + np.arange(500) % 3, np.arange(400) % 3
+    model = st.ThresholdClassifier(
+        "precomputed", method="exact", weight_type="frequency"
+    )
+    weighted = model.fit(X, y, old_copies).monitor(new, sample_weight=copies)
+    model.fit(X.repeat(old_copies), y.repeat(old_copies))
+    repeated = model.monitor(new.repeat(copies))
+    for name in ("p_value", "shift", "prevalence_interval"):
+        assert getattr(weighted, name) == pytest.approx(getattr(repeated, name))
+
+
+def test_copies_within_groups_are_not_taken_for_evidence():
+    (X, y), (new, _) = draw(200), draw(200, seed=1)
+    X, y, new, groups = (v.repeat(50) for v in (X, y, new, np.arange(200)))
+    model = st.ThresholdClassifier("precomputed")
+    assert model.fit(X, y).monitor(new).has_shifted
+    assert not model.fit(X, y, groups=groups).monitor(new).has_shifted
+
+
+def test_a_rule_set_by_hand_without_rows_has_no_stale_shares():
+    model, X, _ = DECIDERS["class weights"].fitted(MANY)
+    model.class_weights_ = [1, 1, 50]
+    report = model.monitor(X[:2000])
+    assert np.isnan(list(report.expected.values())).all()
+    assert not report.has_shifted
+
+
+@pytest.mark.parametrize(
+    ("X", "settings", "words"),
+    [
+        ([], {}, "empty"),
+        ([0.1, np.nan], {}, "NaN"),
+        ([0.1], {"sample_weight": [1, 2]}, "unequal"),
+        ([0.1], {"sample_weight": [-1]}, "negative"),
+        ([0.1], {"level": 95}, "level"),
+    ],
+)
+def test_bad_input_is_named(X, settings, words):
+    with pytest.raises(ValueError, match=words):
+        budgeted("threshold").fit(*draw(300)).monitor(X, **settings)
+
+
+def test_one_row_and_few_distinct_scores_give_no_base_rate():
+    X, y = draw(300)
+    model = st.ThresholdClassifier("precomputed")
+    assert model.fit(X, y).monitor([0.3]).prevalence is None
+    assert model.fit(X.round(), y).monitor(X.round()).prevalence is None
+
+
+@pytest.mark.parametrize("kind", ["threshold", "cost"])
+def test_a_budget_is_kept_without_labels_and_nothing_is_stale(kind):
+    model, (new, y) = budgeted(kind).fit(*draw(2000)), draw(2000, seed=1, move=1)
+    assert "retune(X)" in model.monitor(new).advice
+    model = pickle.loads(pickle.dumps(model.retune(new)))
+    assert model.predict(new).sum() == 200
+    assert st.load_rule(model.to_dict()).decide(new).sum() == 200
+    assert np.isnan(model.best_score_)
+    assert model.held_out_ is None
+    assert not hasattr(model, "curve_")
+    for call in (model.report, model.retune):
+        with pytest.raises(ValueError, match="needs labels"):
+            call()
+    report = model.monitor(draw(2000, seed=2, move=1)[0])
+    assert report.expected[1] == pytest.approx(0.1)
+    assert (report.has_shifted, report.prevalence) == (False, None)
+    assert model.monitor(draw(2000)[0]).has_shifted
+    weights = np.where(new > 0.5, 2.5, 1)
+    model.retune(new, sample_weight=weights, at_most={"alert_rate": 0.2})
+    assert 0.199 < np.average(model.predict(new), weights=weights) <= 0.2
+    assert model.retune(new, y).report().score == pytest.approx(model.score(new, y))
+
+
+def test_a_guarantee_without_labels_counts_groups():
+    model, (new, _) = budgeted("threshold").fit(*draw(2000)), draw(500, seed=1)
+    cut = st.budget_threshold(new, 0.1, confidence=0.95)
+    assert model.retune(new, confidence=0.95).best_threshold_ == cut
+    model.retune(new.repeat(4), groups=np.arange(500).repeat(4))
+    assert model.best_threshold_ == cut
+    assert model.retune(threshold=0.5).predict([0.4, 0.5]).tolist() == [0, 1]
+    assert np.isnan(model.monitor(new).expected[1])
+
+
+@every_decider
+def test_any_other_goal_needs_labels(decider):
+    model, X, _ = decider.fitted()
+    with pytest.raises(ValueError, match="needs labels"):
+        model.retune(X)
+
+
+@pytest.mark.parametrize("more", [{"at_least": {"recall": 0.1}}, {"prevalence": 0.1}])
+def test_a_budget_with_more_needs_labels_and_nothing_changes(more):
+    X, y = draw(500)
+    model = budgeted("threshold").fit(X, y)
+    before = model.get_params(), model.rule_, model.best_score_
+    with pytest.raises(ValueError, match="needs labels"):
+        model.retune(X, **more)
+    assert (model.get_params(), model.rule_, model.best_score_) == before
+
+
+def test_doubtful_spending_is_named():
+    X, y = draw(2000)
+    model = st.ThresholdClassifier(
+        "precomputed", metric="f1", at_most={"alert_rate": 0.8}
+    )
+    with pytest.warns(st.ThresholdWarning, match="whole budget"):
+        model.fit(X, y).retune(X)
+    with pytest.warns(st.ThresholdWarning, match="flags none"):
+        model.retune(np.full(50, 0.5))
