@@ -11,6 +11,7 @@ from ._classifiers.undistorted import UndistortedClassifier
 from ._evidence.rows import HeldOut
 from ._functions.judging import compare, evaluate
 from ._functions.budget import budget_threshold
+from ._functions.regions import Regions, find_regions
 from ._functions.thresholds import find_threshold, threshold_curve, threshold_interval
 from ._linear.surrogate import SurrogateClassifier
 from ._models.precomputed import Precomputed
@@ -50,6 +51,7 @@ __all__ = [
     "MultilabelReport",
     "MultilabelThresholdClassifier",
     "Precomputed",
+    "Regions",
     "Report",
     "Rule",
     "SurrogateClassifier",
@@ -63,6 +65,7 @@ __all__ = [
     "compare",
     "evaluate",
     "budget_threshold",
+    "find_regions",
     "find_threshold",
     "load_rule",
     "losses",

@@ -38,6 +38,7 @@ def ams_score(
     b_reg: float = 10.0,
     signal_total: float | None = None,
     background_total: float | None = None,
+    background_uncertainty: float = 0.0,
     pos_label: Label | None = None,
 ) -> float:
     """Return the approximate median significance of a selection.
@@ -48,7 +49,7 @@ def ams_score(
         True and predicted labels.
     sample_weight : array-like of shape (n_samples,), optional
         Event weights, which may be negative.
-    b_reg, signal_total, background_total : float
+    b_reg, signal_total, background_total, background_uncertainty : float
         As in `skthreshold.metrics.AMS`.
     pos_label : label, optional
         The signal; needed unless the labels are 0/1, -1/1 or booleans.
@@ -63,7 +64,12 @@ def ams_score(
     >>> round(ams_score([1, 0, 0], [1, 1, 0], sample_weight=[100, 1000, 5]), 4)
     3.0967
     """
-    metric = AMS(b_reg, signal_total=signal_total, background_total=background_total)
+    metric = AMS(
+        b_reg,
+        signal_total=signal_total,
+        background_total=background_total,
+        background_uncertainty=background_uncertainty,
+    )
     return score_decisions(y_true, y_pred, metric, sample_weight, pos_label)
 
 
@@ -205,13 +211,14 @@ def ams_scorer(
     *,
     signal_total: float | None = None,
     background_total: float | None = None,
+    background_uncertainty: float = 0.0,
     pos_label: Label | None = None,
 ) -> Any:
     """Make a scorer for AMS.
 
     Parameters
     ----------
-    b_reg, signal_total, background_total : float
+    b_reg, signal_total, background_total, background_uncertainty : float
         As in `skthreshold.metrics.AMS`. Give the totals, or each fold is scored at its
         own smaller weight. With totals, the scorer warns if it gets no weights.
     pos_label : label, optional
@@ -230,7 +237,12 @@ def ams_scorer(
     >>> round(scorer(DummyClassifier().fit(X, y), X, y, sample_weight=[1, 2, 3]), 4)
     3.0967
     """
-    metric = AMS(b_reg, signal_total=signal_total, background_total=background_total)
+    metric = AMS(
+        b_reg,
+        signal_total=signal_total,
+        background_total=background_total,
+        background_uncertainty=background_uncertainty,
+    )
     return metric_scorer(metric, pos_label=pos_label)
 
 

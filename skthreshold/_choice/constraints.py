@@ -59,10 +59,12 @@ class Constraint:
         return f"the {side} that is reachable is {best:.{digits}g}"
 
 
-def read_constraints(at_least: Bounds, at_most: Bounds) -> tuple[Constraint, ...]:
+def read_constraints(
+    at_least: Bounds, at_most: Bounds, names: tuple[str, str] = ("at_least", "at_most")
+) -> tuple[Constraint, ...]:
     """Check the two mappings from names or metric objects to bounds."""
     constraints = []
-    for name, bounds in (("at_least", at_least), ("at_most", at_most)):
+    for name, bounds in zip(names, (at_least, at_most), strict=True):
         if bounds is None:
             continue
         if not isinstance(bounds, Mapping):
@@ -79,7 +81,7 @@ def read_constraints(at_least: Bounds, at_most: Bounds) -> tuple[Constraint, ...
                 metric_by_name(key, in_constraint=True) if isinstance(key, str) else key
             )
             bound = check_number(bound, f"{name}[{key!r}]", *metric._range)
-            constraints.append(Constraint(metric, bound, name == "at_least"))
+            constraints.append(Constraint(metric, bound, name == names[0]))
     return tuple(constraints)
 
 

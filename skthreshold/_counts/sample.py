@@ -7,6 +7,7 @@ import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
+from .._storage import stored
 from .._typing import Label
 from .._validation import as_scores
 
@@ -131,6 +132,7 @@ def rising(scores: Scores, direction: str) -> Scores:
     return scores if direction == "higher" else 0 - scores
 
 
+@stored("coding")
 @dataclass(frozen=True, eq=False)
 class Coding:
     """Which of two sorted classes is positive, and whether its scores are high."""

@@ -1,0 +1,82 @@
+"""Reading the costs and budgets of any set of actions."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from .._choice.prices import require_room
+from .._typing import Bounds
+from .._validation import check_number, listing, suggest
+from .._validation.containers import to_array
+from .._validation.frames import column_names, row_index
+from .costs import Costs
+
+_EXAMPLE = '{"approve": {1: "amount"}, "review": {0: 5, 1: 5}, "block": {0: 30}}'
+
+
+def _position(key: Hashable, known: list[Any], what: str, owner: str) -> int:
+    # Keys read from a file are text.
+    for wanted, names in ((key, known), (str(key), list(map(str, known)))):
+        if wanted in names:
+            return names.index(wanted)
+    raise ValueError(
+        f"{owner} names the {what} {key!r}, which is not among {listing(known)}."
+        f"{suggest(key, map(str, known))} Spell it as there."
+    )
+
+
+def _by_action(costs: Any, classes: ndarray) -> Mapping[Hashable, Any]:
+    """Return a frame, with classes as rows, as a dict of each action's costs."""
+    if (actions := column_names(costs)) is None:
+        return costs
+    index, cells = row_index(costs), to_array(costs, "costs")
+    if len(cells) != len(classes) or len(set(actions)) < len(actions):
+        raise ValueError(
+            f"A frame of costs needs a row for each of the classes {listing(classes)}, "
+            f"and a column for each action, once; got {len(cells)} rows and the columns "
+            f"{listing(actions)}."
+        )
+    # A frame without an index of its own has its rows in the classes' order.
+    rows = classes.tolist()
+    if index is not None and list(index) != list(range(len(classes))):
+        rows = list(index)
+    return {a: dict(zip(rows, own, strict=True)) for a, own in zip(actions, cells.T, strict=True)}
+
+
+def read_action_costs(costs: Any, classes: ndarray) -> Costs:
+    """Check each action's cost for each class; what is left out costs nothing."""
+    by_action = _by_action(costs, classes)
+    if not isinstance(by_action, Mapping) or len(by_action) < 2:
+        raise ValueError(
+            "costs must give two or more actions their cost for each true class, as "
+            f"in {_EXAMPLE}, or be a frame with a column for each; got {costs!r}."
+        )
+    given = {}
+    for number, (action, own) in enumerate(by_action.items()):
+        if not isinstance(own, Mapping):
+            raise ValueError(
+                f"costs[{action!r}] must be a dict from class to cost, such as "
+                f"{dict.fromkeys(classes.tolist()[:2], 5)}; got {own!r}."
+            )
+        for label, cost in own.items():
+            true = _position(label, classes.tolist(), "class", f"costs[{action!r}]")
+            given[true, number] = f"The cost of {action!r} for class {label!r}", cost
+    names = list(by_action)
+    if not all(isinstance(name, str | int | float | np.generic) for name in names):
+        raise ValueError(f"Actions must be texts or numbers; got {listing(names)}.")
+    is_mixed = len({isinstance(name, str) for name in names}) > 1
+    return Costs.of(np.array(names, object if is_mixed else None), len(classes), given)
+
+
+def read_budgets(at_most: Bounds, actions: ndarray) -> ndarray:
+    """Return the greatest share of the rows for each action; 1 without a budget."""
+    if not isinstance(at_most, Mapping | None):
+        raise TypeError(f"at_most must be a dict such as {{'review': 0.01}}; got {at_most!r}.")
+    budgets = np.ones(len(actions))
+    for action, share in (at_most or {}).items():
+        number = _position(action, actions.tolist(), "action", "at_most")
+        budgets[number] = check_number(share, f"at_most[{action!r}]", 0, 1)
+    require_room(budgets)
+    return budgets
