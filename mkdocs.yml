@@ -11,6 +11,7 @@ nav:
   - choosing.md
   - any-model.md
   - constraints.md
+  - actions.md
   - probabilities.md
   - many.md
   - other-libraries.md

@@ -4,11 +4,18 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 
-from skthreshold import ThresholdClassifier, UndistortedClassifier, plot
+from skthreshold import (
+    ActionClassifier,
+    ThresholdClassifier,
+    TriageClassifier,
+    UndistortedClassifier,
+    plot,
+)
 
 folder = Path(sys.argv[1] if len(sys.argv) > 1 else tempfile.mkdtemp())
 folder.mkdir(parents=True, exist_ok=True)
@@ -30,6 +37,23 @@ benefit.figure_.savefig(folder / "decision_curve.png", dpi=100)
 curve.figure_.savefig(folder / "threshold_curve.png", dpi=120)
 distortion.figure_.savefig(folder / "distortion.png", dpi=100)
 roc.figure_.savefig(folder / "roc_bounds.png", dpi=100)
+
+bounds = {"rule_out": {"recall": 0.95}, "rule_in": {"precision": 0.6}}
+triage = TriageClassifier(LogisticRegression(), **bounds).fit(X, y)
+plot.ZoneDisplay.from_estimator(triage, X_test, y_test).figure_.savefig(
+    folder / "zones.png", dpi=100
+)
+
+
+def amount(X):
+    return X[:, 2]
+
+
+payments = np.c_[X, np.random.default_rng(0).lognormal(3.5, 1.2, len(X))]
+costs = {"approve": {1: amount}, "review": {0: 5, 1: 5}, "block": {0: 20}}
+actions = ActionClassifier(LogisticRegression(), costs=costs, at_most={"review": 0.1})
+drawn = plot.ActionDisplay.from_estimator(actions.fit(payments, y), payments)
+drawn.figure_.savefig(folder / "actions.png", dpi=100)
 
 print(f"Held-out F1: {curve.default.score:.3f} at 0.5, {curve.chosen.score:.3f} tuned")
 print(f"Test AUC: {roc.bounds[0]:.3f} <= {roc.roc_auc:.3f} <= {roc.bounds[1]:.3f}")

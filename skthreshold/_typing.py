@@ -27,3 +27,6 @@ class Splitter(Protocol):
 
 
 Cv: TypeAlias = int | float | str | Splitter | Iterable[tuple[ArrayLike, ArrayLike]]
+
+# The share of positives, or of each of many classes.
+Prevalence = float | tuple[float, ...] | None

@@ -10,6 +10,9 @@ from sklearn.metrics import balanced_accuracy_score, f1_score
 import skthreshold as st
 
 COSTS = np.array([[0, 1, 1], [2, 0, 1], [9, 3, 0]])
+ACTIONS = {
+    action: dict(enumerate(own)) for action, own in enumerate([*COSTS.T, [0.6] * 3])
+}
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,20 @@ DECIDERS = {
         {"cost_matrix": COSTS},
         {"cost_matrix": COSTS.T},
         lambda y, given: -COSTS[y, given].mean(),
+    ),
+    "actions": Decider(
+        st.ActionClassifier,
+        "classes",
+        {"costs": ACTIONS},
+        {"at_most": {3: 0.05}},
+        lambda y, given: -np.c_[COSTS, [0.6] * 3][y, given].mean(),
+    ),
+    "zones": Decider(
+        st.TriageClassifier,
+        "binary",
+        {"rule_out": {"recall": 0.95}, "rule_in": {"precision": 0.8}},
+        {"rule_out": {"recall": 0.99}},
+        lambda y, given: np.mean(given != -1),
     ),
     "costs": Decider(
         st.CostClassifier,

@@ -144,9 +144,7 @@ class Calibration:
         )
 
 
-def class_factors(
-    prevalence: float | ndarray, positive: int, totals: ndarray
-) -> ndarray:
+def class_factors(prevalence: ArrayLike, positive: int, totals: ndarray) -> ndarray:
     """Return what brings the classes' totals to a base rate, keeping their sum.
 
     `prevalence` is a share for each class, or that of number `positive` among two.
@@ -161,8 +159,8 @@ def class_factors(
             "none. Add rows of them, or choose a cv that holds some out."
         )
     if np.ndim(prevalence):
-        return prevalence * totals.sum() / totals
-    factors = base_rate_factors(float(prevalence), other, own)
+        return np.asarray(prevalence) * totals.sum() / totals
+    factors = base_rate_factors(np.asarray(prevalence).item(), other, own)
     return np.array(factors)[:: 1 if positive else -1]
 
 

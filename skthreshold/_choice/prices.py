@@ -127,14 +127,19 @@ def _dual_prices(costs: ndarray, weights: ndarray, budgets: ndarray) -> ndarray:
     return prices[:count] - prices.min()
 
 
-def learn_prices(expected: ndarray, weights: ndarray, budgets: ndarray) -> ndarray:
-    """Return each action's price, from the rows' expected costs of all actions."""
+def require_room(budgets: ndarray) -> None:
+    """Raise unless the budgets leave an action for every row."""
     if budgets.sum() < 1 - _ROUNDING:
         raise InfeasibleError(
             f"The budgets cannot all be met: together they cover {budgets.sum():g} of "
             "the rows, and every row needs an action. Raise them, or leave one action "
             "without a budget."
         )
+
+
+def learn_prices(expected: ndarray, weights: ndarray, budgets: ndarray) -> ndarray:
+    """Return each action's price, from the rows' expected costs of all actions."""
+    require_room(budgets)
     prices, is_free = np.where(budgets == 0, np.inf, 0.0), budgets >= 1
     limited = np.flatnonzero((budgets > 0) & ~is_free)
     if len(limited) > 1:

@@ -30,6 +30,11 @@ class ZoneGoal:
     confidence: float | None
 
     @property
+    def prevalence(self) -> float | None:
+        """The base rate in deployment, if it was given."""
+        return self.rule_out.prevalence
+
+    @property
     def sides(self) -> dict[str, Goal]:
         """Each side's goal, by the name of its parameter."""
         return {"rule_out": self.rule_out, "rule_in": self.rule_in}

@@ -7,16 +7,18 @@ import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
+from .._calibration.prevalence import class_shares, is_one_number
 from .._evidence.rows import Evidence
 from .._evidence.target import Classes, Target
 from .._models.precomputed import as_precomputed
 from .._models.untrained import read_classes_for
 from .._rules.action_costs import read_action_costs, read_budgets
-from .._rules.actions import ActionGoal, ActionRule
+from .._rules.actions import ActionGoal, ActionRule, ActionTuning
 from .._rules.costs import Costs
 from .._typing import Bounds, Cv, Features, Label, Model, Seed
 from .._validation import listing, positive_index, warn
-from .deciding import PartOfRule
+from .._validation.containers import to_column, to_numbers
+from .choosing import PartOfRule
 from .least_cost import LeastCostClassifier
 
 
@@ -34,9 +36,9 @@ class ActionClassifier(LeastCostClassifier):
     costs : dict or data frame
         Each action's cost for each true class: a number, the name of a column of X or
         a function of X, and 0 where left out, as in
-        ``{"approve": {1: "amount"}, "review": {0: 5, 1: 5}, "block": {0: 30}}``. A frame
-        has the classes as rows and the actions as columns. Of equally cheap actions
-        the first is taken.
+        ``{"approve": {1: "amount"}, "review": {0: 5, 1: 5}, "block": {0: 30}}``. A
+        frame has the classes as rows and the actions as columns. Of equally cheap
+        actions the first is taken.
     at_most : dict, optional
         The greatest share of the rows for some actions: ``{"review": 0.01}``. A budget
         is met by a price on its action, learned on held-out rows. It is not a quota: a
@@ -124,7 +126,7 @@ class ActionClassifier(LeastCostClassifier):
             if self.pos_label is not None:
                 raise ValueError("pos_label is for two classes. Leave it out.")
             return 1
-        is_one_share = isinstance(self.prevalence, float | np.floating)
+        is_one_share = self.prevalence is not None and is_one_number(self.prevalence)
         matters = is_one_share or as_precomputed(self.estimator) is not None
         return positive_index(classes, self.pos_label, lambda: not matters)
 
@@ -132,12 +134,17 @@ class ActionClassifier(LeastCostClassifier):
         classes = rows.target.classes
         costs, positive = self._costs(classes), self._positive(classes)
         budgets = read_budgets(self.at_most, costs.actions)
-        prevalence = PREVALENCE
+        prevalence: float | tuple[float, ...] | None = None
+        if self.prevalence is not None:
+            shares = class_shares(self.prevalence, classes, positive).tolist()
+            prevalence = shares[positive] if len(classes) == 2 else tuple(shares)
         target = Classes(classes, positive, rows.target.unseen)
         return ActionGoal(costs, budgets, prevalence, positive), target
 
     def _review_rule(self, rule: ActionRule, goal: ActionGoal, rows: Evidence) -> None:
-        chosen = np.bincount(rule._choose(rows.scores, rows.columns), None, len(goal.budgets))
+        chosen = np.bincount(
+            rule._choose(rows.scores, rows.columns), None, len(goal.budgets)
+        )
         unused = (chosen == 0) & (goal.budgets > 0)
         if (unused & (rule.prices == 0)).any():
             warn(
@@ -148,12 +155,24 @@ class ActionClassifier(LeastCostClassifier):
         if (unused & (rule.prices > 0)).any():
             warn(
                 f"The action {listing(rule.actions[unused & (rule.prices > 0)])} is "
-                "never taken: the rows that gain most from it tie, and alone exceed its "
-                "budget. Raise the budget, or use more rows or a model that ties less."
+                "never taken: the rows that gain most from it tie, and alone exceed "
+                "its budget. Raise the budget, or use more rows or a model that ties "
+                "less."
             )
 
     def _parts_of(self, rule: ActionRule) -> dict[str, Any]:
         return {"prices_": rule.prices}
 
-    def _set_by_hand(self, name: str, value: ArrayLike) -> Any:
-        return self._with_prices(name, value)
+    def _set_by_hand(self, name: str, value: ArrayLike) -> ActionTuning:
+        prices = to_numbers(to_column(value, name), name).astype(np.float64)
+        actions = self._chosen.rule.actions
+        if (
+            len(prices) != len(actions)
+            or not (prices >= 0).all()
+            or np.isinf(prices).all()
+        ):
+            raise ValueError(
+                f"{name} needs a number of 0 or more for each of the actions "
+                f"{listing(actions)}, at least one of them finite; got {value!r}."
+            )
+        return self._with_prices(prices)

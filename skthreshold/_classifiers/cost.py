@@ -1,7 +1,6 @@
 """The binary classifier that takes the cheaper action for each row."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from .._choice.goal import optional_share
-from .._evidence.checks import blames_folds
-from .._evidence.rows import Columns, Evidence
+from .._evidence.rows import Evidence
 from .._evidence.target import (
     Classes,
     Target,
@@ -19,32 +17,25 @@ from .._evidence.target import (
 )
 from .._models.data import Data
 from .._models.readers import Params
-from .._reports.decisions import DecisionReport, report_on_actions
-from .._reports.yardsticks import Yardstick, for_costs
 from .._rules.actions import (
     ActionGoal,
     ActionRule,
     ActionTuning,
-    choose_actions,
-    describe_actions,
-    reprice,
 )
 from .._rules.costs import Costs
 from .._rules.flag_costs import OUTCOMES, by_outcome, check_incentives, flag_costs
-from .._typing import Bounds, Cv, Features, Label, Model, Seed, Source
+from .._typing import Bounds, Cv, Label, Model, Seed, Source
 from .._validation import (
     check_number,
     check_threshold,
     positive_index,
     warn,
 )
-from .calibrated import CalibratedWrapper
-from .deciding import DecidingClassifier, PartOfRule
+from .choosing import PartOfRule
+from .least_cost import LeastCostClassifier
 
 
-class CostClassifier(
-    CalibratedWrapper, DecidingClassifier[ActionRule, ActionGoal, DecisionReport]
-):
+class CostClassifier(LeastCostClassifier):
     """Flag each row where that is cheaper, under costs that may differ by row.
 
     The model's probabilities are first made real, as by `UndistortedClassifier`. With
@@ -155,10 +146,6 @@ class CostClassifier(
     def _costs(self, classes: ndarray, positive: int = 1) -> Costs:
         return flag_costs(classes, positive, {k: getattr(self, k) for k in OUTCOMES})
 
-    def _read_columns(self, data: Data, goal: ActionGoal | None = None) -> Columns:
-        costs = goal.costs if goal else self._costs(data.target.classes)
-        return costs.read(data.X, len(data), data.weights)
-
     def _settle(self, rows: Any) -> tuple[ActionGoal, Target]:
         classes, budget = rows.target.classes, _read_budget(self.at_most)
         prevalence = optional_share(self.prevalence, "prevalence")
@@ -178,83 +165,36 @@ class CostClassifier(
 
     def _train(self, data: Data, goal: ActionGoal, params: Params) -> Evidence:
         self.pos_label_ = data.target.classes.tolist()[goal.positive]
-        return self._fit_distorted(data, params, needs_rows=goal.budgets[1] < 1)
+        return super()._train(data, goal, params)
 
-    def _choose(self, evidence: Evidence, goal: ActionGoal) -> ActionTuning:
-        totals = self._training_totals(evidence)
-        tuning = choose_actions(evidence, goal, self._calibrate(evidence), totals)
-        if len(evidence) and not blames_folds(evidence):
-            _warn_if_undiscerning(tuning.rule, goal, evidence)
-        return tuning
-
-    def _has_only_budgets(self, goal: ActionGoal) -> bool:
-        return bool(goal.budgets[1] < 1)
-
-    def _spend(self, rows: Evidence, goal: ActionGoal) -> ActionTuning:
-        tuning = reprice(rows, self._chosen.rule, goal)
-        _warn_if_undiscerning(tuning.rule, goal, rows)
-        return tuning
+    def _review_rule(self, rule: ActionRule, goal: ActionGoal, rows: Evidence) -> None:
+        if rule.prices[1] == np.inf:
+            warn(
+                "The model flags no row: those with the greatest saving alone are more "
+                f"of the held-out rows than the alert_rate of {goal.budgets[1]:g}. "
+                "Raise the budget, or use more rows or a model whose scores tie less."
+            )
+        fp, fn, tp, tn = by_outcome(goal.costs, goal.positive, rows.columns)
+        # Costs under which being right never pays have drawn their own warning.
+        if goal.budgets[1] == 1 and (fn != tp).any() and (fp != tn).any():
+            flagged = rule._choose(rows.scores, rows.columns)
+            if flagged.all() or not flagged.any():
+                warn(
+                    f"The tuned model flags {'every row' if flagged[0] else 'no row'} "
+                    "of those held out: that is always the cheaper action. Check the "
+                    "costs' units, and that the model has learned something."
+                )
 
     def _parts_of(self, rule: ActionRule) -> dict[str, Any]:
         return {"saving_threshold_": float(rule.prices[1])}
 
     def _set_by_hand(self, name: str, value: float) -> ActionTuning:
-        prices = np.array([0, max(check_threshold(value, name), 0)])
-        rule, goal = replace(self._chosen.rule, prices=prices), self._chosen.goal
-        return replace(
-            describe_actions(rule, goal, self._chosen.evidence), is_by_hand=True
-        )
-
-    def _value(self, scores: ndarray, data: Data) -> float:
-        decided = self.rule_._choose(scores, data.columns)
-        return self._chosen.goal.value(data.truth, decided, data.weights, data.columns)
-
-    def _judged(self, scores: ndarray, data: Data) -> tuple[ndarray, Yardstick]:
-        decided = self.rule_._choose(scores, data.columns)
-        return decided, for_costs(self._chosen.goal, self.classes_)
-
-    def _report(self, level: float) -> DecisionReport:
-        return report_on_actions(self._tuning, level)
-
-    def _check_columns(self, X: Features) -> None:
-        self._tuning.goal.costs.check_columns(X)
-
-    def predict_proba(self, X: Features) -> ndarray:
-        """Return the real probabilities, which know nothing of the costs.
-
-        Parameters
-        ----------
-        X : as in `fit`
-
-        Returns
-        -------
-        ndarray of shape (n_samples, 2)
-        """
-        return self.rule_.calibration.probabilities(self.model_scores(X))
+        return self._with_prices(np.array([0, max(check_threshold(value, name), 0)]))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
-
-
-def _warn_if_undiscerning(rule: ActionRule, goal: ActionGoal, rows: Evidence) -> None:
-    if rule.prices[1] == np.inf:
-        warn(
-            "The model flags no row: those with the greatest saving alone are more of "
-            f"the held-out rows than the alert_rate of {goal.budgets[1]:g}. Raise the "
-            "budget, or use more rows or a model whose scores tie less."
-        )
-    fp, fn, tp, tn = by_outcome(goal.costs, goal.positive, rows.columns)
-    # Costs under which being right never pays have drawn their own warning.
-    if goal.budgets[1] == 1 and (fn != tp).any() and (fp != tn).any():
-        flagged = rule._choose(rows.scores, rows.columns)
-        if flagged.all() or not flagged.any():
-            warn(
-                f"The tuned model flags {'every row' if flagged[0] else 'no row'} of "
-                "those held out: that is always the cheaper action. Check the costs' "
-                "units, and that the model has learned something."
-            )
 
 
 def _read_budget(at_most: Bounds) -> float | None:

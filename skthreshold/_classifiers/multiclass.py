@@ -38,7 +38,8 @@ from .._rules.costs import Costs
 from .._typing import Cv, Features, MetricLike, Model, Seed
 from .._user_metrics.many_classes import ClassMetric, UserClassMetric, as_class_metric
 from .calibrated import CalibratedWrapper
-from .deciding import DecidingClassifier, PartOfRule
+from .choosing import PartOfRule
+from .deciding import DecidingClassifier
 from .wrapper import model_has
 
 ClassRule = ClassWeightRule | ActionRule

@@ -41,7 +41,8 @@ from .._validation import (
     warn,
 )
 from .._validation.labels import has_usual_positive
-from .deciding import DecidingClassifier, PartOfRule
+from .choosing import PartOfRule
+from .deciding import DecidingClassifier
 from .wrapper import model_has
 
 

@@ -5,8 +5,6 @@ from typing import Any, Self
 
 from numpy import ndarray
 from numpy.typing import ArrayLike
-from sklearn.utils import Tags
-from sklearn.utils.metaestimators import available_if
 
 from .._choice.budget import budget_of, warn_if_budget_is_slack
 from .._choice.choose import check_attainable
@@ -23,10 +21,9 @@ from .._evidence.rows import Evidence
 from .._evidence.target import (
     Classes,
     Target,
-    read_two_classes,
 )
 from .._models.data import Data
-from .._models.readers import BinaryReader, Params, Response
+from .._models.readers import Params
 from .._reports.profile import CutProfile, profile_of
 from .._reports.results import ThresholdCurve, curve_of
 from .._reports.threshold import Report, report_on_threshold
@@ -43,11 +40,12 @@ from .._validation import (
     check_threshold,
     warn,
 )
-from .deciding import DecidingClassifier, PartOfRule, has_fresh_rows
+from .binary import BinaryClassifier
+from .choosing import PartOfRule, has_fresh_rows
 from .wrapper import model_has
 
 
-class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
+class ThresholdClassifier(BinaryClassifier[ThresholdRule, Goal, Report]):
     """Train any binary classifier, then tune its threshold for the metric you mean.
 
     The scores of all held-out rows are pooled and one cut is chosen on them.
@@ -182,9 +180,6 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
         self.verbose = verbose
         self.weight_type = weight_type
 
-    def _read_target(self, y: ArrayLike) -> tuple[Target, ndarray]:
-        return read_two_classes(y)
-
     def _settle(self, rows: Data | AnyEvidence) -> tuple[Goal, Target]:
         settings = {name: getattr(self, name) for name in self._SETTINGS}
         del settings["weight_type"]  # it describes the rows, not the goal
@@ -195,19 +190,8 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
         goal.check_weights(weights, rows)
 
     def _train(self, data: Data, goal: Goal, params: Params) -> Evidence:
-        positive = data.target.positive
-        check_attainable(goal, data.truth == positive, data.weights)
-        reader = BinaryReader(Response.wanted(self.response_method), positive)
-        evidence = self._fit_model(data, reader, params)
-        self.classes_ = data.target.classes
-        self.pos_label_ = self.classes_.tolist()[positive]
-        self.response_method_ = evidence.output.response_method
-        return evidence
-
-    def _stored_evidence(self) -> AnyEvidence:
-        if not self._chosen.evidence.has_labels:
-            self._chosen.evidence.require_rows("Retuning without rows")
-        return self._chosen.evidence
+        check_attainable(goal, data.truth == data.target.positive, data.weights)
+        return super()._train(data, goal, params)
 
     def _at_totals(self, evidence: AnyEvidence, goal: Goal) -> Goal:
         positive = evidence.target.positive
@@ -216,7 +200,7 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
     def _choose(self, evidence: AnyEvidence, goal: Goal) -> ThresholdTuning:
         tuning = choose_threshold(evidence, self._at_totals(evidence, goal))
         counted, rule = tuning.evidence.counted(), tuning.rule
-        self._warn_if_groups_are_missed(goal, counted.is_grouped)
+        self._warn_if_groups_are_missed(goal.confidence, counted.is_grouped)
         if blames_folds(evidence):
             return tuning
         tally, cut = counted.tally, counted.tally.cut_at(rule._rising_threshold)
@@ -234,25 +218,15 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
             )
         return tuning
 
-    def _warn_if_groups_are_missed(self, goal: Goal, is_grouped: bool) -> None:
-        if self._was_given_groups and not is_grouped and goal.confidence:
-            warn(
-                "fit was given groups, but the rows given to retune have none, so the "
-                "guarantee takes each row as independent. Pass their groups."
-            )
-
     def _has_only_budgets(self, goal: Goal) -> bool:
         return budget_of(goal) is not None
 
     def _spend(self, rows: Evidence, goal: Goal) -> ThresholdTuning:
-        goal, budget, before = (
-            self._at_totals(rows, goal),
-            budget_of(goal),
-            self._chosen,
-        )
+        goal, before = self._at_totals(rows, goal), self._chosen
+        budget = budget_of(goal)
         assert budget is not None
         tuning = spend_on(rows, before.rule, goal, budget)
-        self._warn_if_groups_are_missed(goal, rows.groups is not None)
+        self._warn_if_groups_are_missed(goal.confidence, rows.groups is not None)
         if before.evidence.has_labels:
             warn_if_budget_is_slack(before.evidence.counted().tally, goal, budget)
         if budget and not tuning.rule._flag(rows.scores).any():
@@ -287,9 +261,6 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
 
     def _report(self, level: float) -> Report:
         return report_on_threshold(self._tuning, level)
-
-    def _probability_sources(self) -> list[Model]:
-        return self._model.models
 
     @property
     def curve_(self) -> ThresholdCurve:
@@ -369,23 +340,3 @@ class ThresholdClassifier(DecidingClassifier[ThresholdRule, Goal, Report]):
             warn_if_weights_are_missed(tuning.goal, tuning.evidence, data.weights)
             fresh = self._model.evidence_on(data).counted().tally.checked()
         return profile_of(tuning, level, fresh)
-
-    @available_if(model_has("predict_proba"))
-    def predict_proba(self, X: Features) -> ndarray:
-        """Return the model's own probabilities, which know nothing of the threshold.
-
-        Parameters
-        ----------
-        X : as in `fit`
-
-        Returns
-        -------
-        ndarray of shape (n_samples, 2)
-        """
-        self._check_fitted()
-        return self._model.probabilities(X)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags

@@ -14,11 +14,18 @@ from .._evidence.target import Classes, Target
 from .._models.data import Data
 from .._reports.yardsticks import Yardstick
 from .._reports.zones import ZoneReport, for_zones, report_on_zones
-from .._rules.zones import ZoneRule, ZoneTuning, choose_zone_rule, decided_share, describe_zones, review_label_for
+from .._rules.zones import (
+    ZoneRule,
+    ZoneTuning,
+    choose_zone_rule,
+    decided_share,
+    describe_zones,
+    review_label_for,
+)
 from .._typing import Bounds, Cv, Label, Model, Seed
 from .._validation import check_threshold, warn
 from .binary import BinaryClassifier
-from .deciding import PartOfRule
+from .choosing import PartOfRule
 
 
 class TriageClassifier(BinaryClassifier[ZoneRule, ZoneGoal, ZoneReport]):
@@ -70,7 +77,14 @@ class TriageClassifier(BinaryClassifier[ZoneRule, ZoneGoal, ZoneReport]):
     [-1, 0, 1]
     """
 
-    _SETTINGS = ("rule_out", "rule_in", "confidence", "review_label", "prevalence", "weight_type")
+    _SETTINGS = (
+        "rule_out",
+        "rule_in",
+        "confidence",
+        "review_label",
+        "prevalence",
+        "weight_type",
+    )
 
     low_threshold_ = PartOfRule()
     high_threshold_ = PartOfRule()
@@ -128,11 +142,13 @@ class TriageClassifier(BinaryClassifier[ZoneRule, ZoneGoal, ZoneReport]):
             return tuning
         warn_if_uninformative(counted.tally)
         bounds = goal.rule_out.constraints + goal.rule_in.constraints
-        warn_if_bounds_unsure(bounds, evidence.blind_spot)
+        warn_if_bounds_unsure(
+            replace(goal.rule_out, constraints=bounds), evidence.blind_spot
+        )
         if not tuning.score:
             warn(
-                "Every row goes to review: the bounds are met only by deciding nothing. "
-                "Relax them, or improve the model."
+                "Every row goes to review: the bounds are met only by deciding "
+                "nothing. Relax them, or improve the model."
             )
         return tuning
 
@@ -144,7 +160,9 @@ class TriageClassifier(BinaryClassifier[ZoneRule, ZoneGoal, ZoneReport]):
         low, high = chosen.rule.low, chosen.rule.high
         low, high = (cut, high) if name == "low_threshold_" else (low, cut)
         rule = replace(chosen.rule, low=low, high=high)
-        return replace(describe_zones(rule, chosen.goal, chosen.evidence), is_by_hand=True)
+        return replace(
+            describe_zones(rule, chosen.goal, chosen.evidence), is_by_hand=True
+        )
 
     def _value(self, scores: ndarray, data: Data) -> float:
         cells = 3 * (data.truth == self.rule_.positive) + self.rule_._zones(scores)

@@ -163,7 +163,7 @@ class UndistortedClassifier(CalibratedWrapper):
         data = read_data(X, y, coded, sample_weight, groups)
         data = replace(data, weight_type=self.weight_type)
         data.target.require_all(data.totals())
-        vars(self).pop("label_names_", None)
+        self.__dict__.pop("label_names_", None)
         self._labels = data.target if isinstance(data.target, Labels) else None
         if self._labels:
             each = self._fit_labels(data, self._labels.names, params)

@@ -121,8 +121,13 @@ def _thinned(rows: Evidence) -> Evidence:
         rng.choice(len(rows), MOST_STORED_ROWS, replace=False, shuffle=False)
     )
     weights = None if rows.weights is None else rows.weights[kept]
-    known = {"truth": rows.truth[kept], "columns": rows.columns.take(kept)}
-    return replace(rows, scores=rows.scores[kept], weights=weights, **known)
+    return replace(
+        rows,
+        scores=rows.scores[kept],
+        weights=weights,
+        truth=rows.truth[kept],
+        columns=rows.columns.take(kept),
+    )
 
 
 Decide = Callable[[ndarray, Columns], Decisions]
@@ -155,15 +160,18 @@ class Baseline:
         decide: Decide,
         *,
         has_labels: bool = True,
+        by_class: bool = False,
     ) -> Self:
-        """Summarise some rows."""
+        """Summarise some rows; each of many classes too, if `by_class`."""
         rows = _thinned(evidence) if has_labels else evidence
         columns, strata = _score_columns(rows), [_Rows(rows)]
         weights = np.abs(strata[0].parts)
         mixture = mixture_edges = None
         is_binary = isinstance(rows.target, Classes) and len(rows.target.classes) == 2
+        if has_labels and (is_binary or by_class):
+            classes = range(len(rows.target.classes))
+            strata += [_Rows(rows, rows.truth == number) for number in classes]
         if has_labels and is_binary:
-            strata += [_Rows(rows, rows.truth == number) for number in (0, 1)]
             balanced = (
                 weights / np.bincount(rows.truth, weights)[rows.truth.astype(int)]
             )

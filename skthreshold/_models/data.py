@@ -73,7 +73,7 @@ class Data:
 
 def read_data(
     X: Features,
-    y: ArrayLike,
+    y: ArrayLike | None,
     coded: tuple[Target, ndarray],
     sample_weight: ArrayLike | None,
     groups: ArrayLike | None,

@@ -15,7 +15,7 @@ from .._typing import Label
 from .._validation import check_share
 from ..metrics._rates import REPORTED_RATES
 from .judging import Decided, measured, measured_rates
-from .notes import BY_HAND, ONE_GROUP, notes_on_scale
+from .notes import BY_HAND, ONE_GROUP, base_rate_text, notes_on_scale
 from .sketch import bars
 from .table import Figure, FigureTable, Interval, number
 from .yardsticks import Yardstick, for_classes, for_costs, share_given
@@ -192,5 +192,5 @@ def report_on_actions(tuning: ActionTuning, level: float) -> DecisionReport:
         if budget < 1 and not tuning.is_by_hand
     ]
     if goal.prevalence is not None:
-        notes.insert(0, f"All figures are at a base rate of {goal.prevalence:g}.")
+        notes.insert(0, f"All figures are at {base_rate_text(goal.prevalence)}.")
     return replace(report, default_score=default, notes=(*notes, *report.notes))

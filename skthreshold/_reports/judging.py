@@ -15,7 +15,7 @@ from .._validation import check_share, listing
 from .._validation.messages import noting, refuse
 from .._validation.subgroups import as_subgroups
 from .evaluation import Comparison, Evaluation
-from .notes import ONE_GROUP
+from .notes import ONE_GROUP, base_rate_text
 from .table import Figure, FrozenMapping, Interval
 from .yardsticks import Bound, CellShare, Measure, Yardstick, four_cells
 
@@ -302,7 +302,7 @@ def _with_subgroups(
     whole, notes = describe(rows, yardstick, level), []
     if yardstick.prevalence is not None:
         notes.append(
-            f"The metric and the rates are at a base rate of {yardstick.prevalence:g} "
+            f"The metric and the rates are at {base_rate_text(yardstick.prevalence)} "
             "in all rows together; counts are as observed."
         )
         # Only the classes' totals matter here, so every row takes the first decision.

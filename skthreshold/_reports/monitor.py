@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from .._calibration.prevalence import class_shares
 from .._evidence.baseline import Baseline, Shares
 from .._evidence.compact import CompactEvidence
 from .._evidence.rows import Evidence
@@ -14,6 +15,7 @@ from .._evidence.shift import at_base_rate, chances, fit_base_rate
 from .._rules.base import Tuning
 from .._typing import Label
 from .._validation import check_share
+from .notes import base_rate_text
 from .table import FrozenMapping, Interval, Tabular, number, span
 
 # With fewer edges between the scores, nearly any batch is some mixture.
@@ -95,7 +97,7 @@ class MonitorReport(Tabular):
 def _baseline_of(tuning: Tuning) -> Baseline:
     evidence = tuning.evidence
     if isinstance(evidence, Evidence):
-        return tuning.rule._baseline(evidence.require_rows("monitor"))
+        return tuning.baseline_of(evidence.require_rows("monitor"))
     return evidence.baseline or evidence.require_rows("monitor")
 
 
@@ -168,19 +170,18 @@ def report_on_shift(
     rows: Evidence,
     level: float,
     *,
-    prevalence: float | None,
     has_budget: bool,
     takes_prevalence: bool,
 ) -> MonitorReport:
-    """Compare new rows with the tuning rows, brought to any `prevalence`."""
+    """Compare new rows with the tuning rows, brought to any base rate of the goal."""
     level, positive = check_share(level, "level"), rows.target.positive
     baseline = _baseline_of(tuning)
     decisions = tuning.rule._decisions(rows.scores, rows.columns)
     new_decisions, new_scores, new_mixture = baseline.measure(rows, decisions)
     mix, notes = None, []
-    if prevalence is not None and baseline.mixture is not None:
-        mix = np.array([1 - prevalence, prevalence])[:: 1 if positive else -1]
-        notes.append(f"The expected shares are at a base rate of {prevalence:g}.")
+    if tuning.prevalence is not None and len(baseline.scores.values) > 1:
+        mix = class_shares(tuning.prevalence, rows.target.classes, positive)
+        notes.append(f"The expected shares are at {base_rate_text(tuning.prevalence)}.")
     names = decisions.names.tolist()
     expected, of_decisions = np.full(len(names), np.nan), np.ones(len(names))
     if old := _old_decisions(tuning, baseline):

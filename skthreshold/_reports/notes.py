@@ -58,3 +58,10 @@ def notes_on_scale(output: Output) -> list[str]:
         "The scores lie within [0, 1], so they were taken for probabilities. For a "
         'measurement, use Precomputed(scale="marker").'
     ]
+
+
+def base_rate_text(prevalence: float | tuple[float, ...]) -> str:
+    """Name a base rate, or that of each class."""
+    if isinstance(prevalence, tuple):
+        return f"class shares of {', '.join(f'{share:.4g}' for share in prevalence)}"
+    return f"a base rate of {prevalence:g}"

@@ -58,7 +58,7 @@ class CurveSketch:
         pairs = zip(self.thresholds, self.values, strict=True)
         points = " ".join(f"{x(t):.1f},{y(v):.1f}" for t, v in pairs if np.isfinite(v))
         parts = [
-            _box(*map(x, interval), _TOP, _CURVE_HEIGHT, _SKY),
+            _box(x(interval[0]), x(interval[1]), _TOP, _CURVE_HEIGHT, _SKY),
             f'<path d="M{_LEFT} {_TOP}V{bottom}H{_RIGHT}" fill="none" stroke="gray"/>',
             f'<polyline points="{points}" fill="none" stroke="{_BLUE}"/>',
             f'<circle cx="{x(chosen[0]):.1f}" cy="{y(chosen[1]):.1f}" r="4" '

@@ -18,7 +18,7 @@ from .._evidence.outcomes import Outcomes, Statistic, share_of
 from .._rules.actions import ActionGoal
 from .._rules.costs import Costs
 from .._rules.labels import LabelGoal
-from .._typing import Label
+from .._typing import Label, Prevalence
 from .._user_metrics.many_classes import ClassMetric, NamedClassMetric
 from ..metrics import Accuracy, FBeta, Metric
 from ..metrics._rates import CELLS, REPORTED_RATES, Rate
@@ -73,7 +73,7 @@ class Yardstick:
     rates: Mapping[str, Measure] = field(default_factory=dict)
     bounds: tuple[Bound, ...] = ()
     positive: ndarray | None = None
-    prevalence: float | None = None
+    prevalence: Prevalence = None
     factors: ndarray | None = None
     costs: Costs | None = None
     parts: Mapping[object, "Yardstick"] = field(default_factory=dict)
@@ -87,6 +87,10 @@ class Yardstick:
         return cells.interval(statistic, level, draws, is_average=is_average)
 
     def _factors_for(self, cells: Outcomes, totals: ndarray) -> ndarray:
+        if isinstance(self.prevalence, tuple):
+            own = totals @ (cells.truth[:, None] == np.arange(len(self.classes)))
+            wanted = own.sum(axis=1, keepdims=True) * self.prevalence
+            return wanted / np.where(own > 0, own, np.nan)
         assert self.positive is not None
         assert self.prevalence is not None
         is_positive = self.positive[cells.truth]

@@ -9,7 +9,14 @@ from .._choice.zones import ZoneGoal
 from .._counts.sample import rising
 from .._counts.tally import Tally
 from .._evidence.rows import Evidence
-from .._rules.zones import POSITIVE, REVIEW, ZoneRule, ZoneTuning, decided_share, zone_table
+from .._rules.zones import (
+    POSITIVE,
+    REVIEW,
+    ZoneRule,
+    ZoneTuning,
+    decided_share,
+    zone_table,
+)
 from .._storage import Versioned
 from ..metrics import Rate
 from .judging import Decided, evaluate_rows
@@ -52,11 +59,16 @@ class Zones(Versioned):
     review_rate: float
 
 
-def zones_at(tally: Tally, goal: ZoneGoal, out: float, into: float, direction: str) -> Zones:
+def zones_at(
+    tally: Tally, goal: ZoneGoal, out: float, into: float, direction: str
+) -> Zones:
     """Describe two thresholds on rising scores."""
     table = zone_table(tally, out, into)
     low, high = sorted(rising(cut, direction) for cut in (out, into))
-    counts = {zone: (own[0], own[1]) for zone, own in zip(ZONES, table.T.tolist(), strict=True)}
+    counts = {
+        zone: (own[0], own[1])
+        for zone, own in zip(ZONES, table.T.tolist(), strict=True)
+    }
     return Zones(low, high, FrozenMapping(counts), 1 - decided_share(table, goal))
 
 
@@ -69,7 +81,9 @@ def for_zones(goal: ZoneGoal, rule: ZoneRule) -> Yardstick:
     for (side, own), lowest in zip(goal.sides.items(), (REVIEW, POSITIVE), strict=True):
         four = four_cells(is_positive, zones >= lowest)
         rates |= {f"{side} {k}": of_counts(Rate(k), four) for k in _USUAL_RATES[side]}
-        bounds += [replace(bound_on(c, four), text=f"{side} {c}") for c in own.constraints]
+        bounds += [
+            replace(bound_on(c, four), text=f"{side} {c}") for c in own.constraints
+        ]
     return Yardstick(
         "share decided",
         CellShare(~in_review, every),
@@ -79,7 +93,6 @@ def for_zones(goal: ZoneGoal, rule: ZoneRule) -> Yardstick:
         tuple(bounds),
         is_positive,
         goal.rule_out.prevalence,
-        needs_two_classes=False,
     )
 
 
@@ -105,7 +118,7 @@ class ZoneReport(FigureTable):
     --------
     >>> from skthreshold import TriageClassifier
     >>> bounds = {"rule_out": {"recall": 1}, "rule_in": {"precision": 1}}
-    >>> model = TriageClassifier("precomputed", **bounds).fit([1, 2, 3, 4], [0, 1, 0, 1])
+    >>> model = TriageClassifier("precomputed", **bounds).fit(range(4), [0, 1, 0, 1])
     >>> model.report().rates["review_rate"]
     0.5
     """
@@ -121,7 +134,10 @@ class ZoneReport(FigureTable):
     notes: tuple[str, ...] = ()
 
     def _picture(self) -> str:
-        return bars("The held-out rows in each zone", [(k, sum(n)) for k, n in self.counts.items()])
+        return bars(
+            "The held-out rows in each zone",
+            [(k, sum(n)) for k, n in self.counts.items()],
+        )
 
     def _figures(self) -> Sequence[Figure]:
         return [
@@ -138,7 +154,7 @@ class ZoneReport(FigureTable):
 
 
 def _decided(tuning: ZoneTuning) -> Decided:
-    """Return the held-out decisions; where only counts are kept, a row for each cell."""
+    """Return the held-out decisions; of counts alone, a row for each cell."""
     rule, rows = tuning.rule, tuning.evidence
     if isinstance(rows, Evidence):
         known = rows.weights, rows.groups, rows.weight_type
@@ -174,5 +190,9 @@ def report_on_zones(tuning: ZoneTuning, level: float) -> ZoneReport:
         judged.score_interval,
         judged.rates,
         judged.intervals,
-        tuple(dict.fromkeys([*notes, *judged.notes, *notes_on_scale(rule.output), *tuning.warnings])),
+        tuple(
+            dict.fromkeys(
+                [*notes, *judged.notes, *notes_on_scale(rule.output), *tuning.warnings]
+            )
+        ),
     )

@@ -16,7 +16,7 @@ from .costs import Costs
 _EXAMPLE = '{"approve": {1: "amount"}, "review": {0: 5, 1: 5}, "block": {0: 30}}'
 
 
-def _position(key: Hashable, known: list[Any], what: str, owner: str) -> int:
+def _position(key: Any, known: list[Any], what: str, owner: str) -> int:
     # Keys read from a file are text.
     for wanted, names in ((key, known), (str(key), list(map(str, known)))):
         if wanted in names:
@@ -35,14 +35,17 @@ def _by_action(costs: Any, classes: ndarray) -> Mapping[Hashable, Any]:
     if len(cells) != len(classes) or len(set(actions)) < len(actions):
         raise ValueError(
             f"A frame of costs needs a row for each of the classes {listing(classes)}, "
-            f"and a column for each action, once; got {len(cells)} rows and the columns "
-            f"{listing(actions)}."
+            f"and a column for each action, once; got {len(cells)} rows and the "
+            f"columns {listing(actions)}."
         )
     # A frame without an index of its own has its rows in the classes' order.
     rows = classes.tolist()
     if index is not None and list(index) != list(range(len(classes))):
         rows = list(index)
-    return {a: dict(zip(rows, own, strict=True)) for a, own in zip(actions, cells.T, strict=True)}
+    return {
+        a: dict(zip(rows, own, strict=True))
+        for a, own in zip(actions, cells.T, strict=True)
+    }
 
 
 def read_action_costs(costs: Any, classes: ndarray) -> Costs:
@@ -73,7 +76,9 @@ def read_action_costs(costs: Any, classes: ndarray) -> Costs:
 def read_budgets(at_most: Bounds, actions: ndarray) -> ndarray:
     """Return the greatest share of the rows for each action; 1 without a budget."""
     if not isinstance(at_most, Mapping | None):
-        raise TypeError(f"at_most must be a dict such as {{'review': 0.01}}; got {at_most!r}.")
+        raise TypeError(
+            f"at_most must be a dict such as {{'review': 0.01}}; got {at_most!r}."
+        )
     budgets = np.ones(len(actions))
     for action, share in (at_most or {}).items():
         number = _position(action, actions.tolist(), "action", "at_most")

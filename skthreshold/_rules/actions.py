@@ -15,7 +15,7 @@ from .._evidence.outcomes import Outcomes, count_decisions
 from .._evidence.output import Output
 from .._evidence.rows import Columns, Evidence
 from .._storage import stored
-from .._typing import Features, Json
+from .._typing import Features, Json, Prevalence, Source
 from .._validation import count_rows
 from .._validation.json_data import JsonFields
 from .base import Rule, Tuning, without_labels
@@ -59,6 +59,11 @@ class ActionRule(Rule):
         """The true classes, in order."""
         return self.calibration.classes.copy()
 
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        """The columns' names, or functions of X, that give the costs that vary."""
+        return tuple(dict.fromkeys(cost.source for cost in self.costs.varying))
+
     def _expected(self, scores: ArrayLike, columns: Columns) -> ndarray:
         return self.costs.expected(self.calibration.probabilities(scores), columns)
 
@@ -91,6 +96,7 @@ class ActionRule(Rule):
             "actions": self.actions,
             "costs": self.costs.table(),
             "prices": self.prices,
+            "flags_a_class": self.costs.flags_a_class,
             "calibration": self.calibration.to_json(),
         }
 
@@ -110,12 +116,12 @@ class ActionRule(Rule):
 class ActionGoal:
     """Least mean cost at a base rate, with at most the `budgets` of rows an action.
 
-    `prevalence` is the share of class number `positive`.
+    `prevalence` is the share of class number `positive` among two, or else of each.
     """
 
     costs: Costs
     budgets: ndarray
-    prevalence: float | None = None
+    prevalence: Prevalence = None
     positive: int = 1
 
     def factors(self, totals: ndarray) -> ndarray | None:

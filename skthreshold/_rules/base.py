@@ -13,7 +13,7 @@ from .._evidence.compact import AnyEvidence, CompactEvidence
 from .._evidence.output import Output
 from .._evidence.rows import Columns, Evidence
 from .._storage import FORMAT_VERSION, Versioned, is_stored, stored
-from .._typing import Features, Json
+from .._typing import Features, Json, Prevalence
 from .._validation.containers import read_only
 from .._validation.json_data import JsonFields, to_json
 
@@ -99,10 +99,6 @@ class Rule(Versioned, ABC):
     def _decisions(self, scores: ndarray, columns: Columns) -> Decisions:
         """Name the decisions and number each row's; ``monitor`` needs no more."""
 
-    def _baseline(self, rows: Evidence, *, has_labels: bool = True) -> Baseline:
-        """Summarise some rows, and this rule's decisions on them."""
-        return Baseline.of(rows, self, self._decisions, has_labels=has_labels)
-
     def _counts_in(
         self, evidence: CompactEvidence, decisions: int
     ) -> tuple[ndarray, ndarray] | None:
@@ -172,11 +168,21 @@ class Tuning(Generic[RuleType, GoalType]):
         """What ``fit`` or ``retune`` warned of, as far as it still holds."""
         return tuple(dict.fromkeys(self.evidence.notes + self.notes))
 
+    @property
+    def prevalence(self) -> Prevalence:
+        """The base rate at which the goal stands, if it has one."""
+        return getattr(self.goal, "prevalence", None)
+
+    def baseline_of(self, rows: Evidence) -> Baseline:
+        """Summarise some labelled rows, and the rule's decisions on them."""
+        by_class = self.prevalence is not None
+        return Baseline.of(rows, self.rule, self.rule._decisions, by_class=by_class)
+
     def with_baseline(self, rows: AnyEvidence) -> Self:
         """Add what ``monitor`` needs of the rows that chose it, if they are dropped."""
         if isinstance(self.evidence, Evidence) or isinstance(rows, CompactEvidence):
             return self
-        baseline = self.rule._baseline(rows)
+        baseline = self.baseline_of(rows)
         return replace(self, evidence=replace(self.evidence, baseline=baseline))
 
 
@@ -184,6 +190,6 @@ def without_labels(
     rule: RuleType, goal: GoalType, rows: Evidence
 ) -> Tuning[RuleType, GoalType]:
     """Return a rule that unlabelled rows chose: it has no counts, and no score."""
-    baseline = rule._baseline(rows, has_labels=False)
+    baseline = Baseline.of(rows, rule, rule._decisions, has_labels=False)
     evidence = replace(CompactEvidence.of(rows), baseline=baseline, has_labels=False)
     return Tuning(rule, goal, evidence, np.nan)

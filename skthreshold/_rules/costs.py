@@ -1,7 +1,7 @@
 """The cost of each action for each true class, which may differ by row."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Self
 
@@ -158,4 +158,10 @@ class Costs:
             for action, cost in enumerate(row):
                 name = f"The entry [{true}][{action}] of the rule's 'costs'"
                 given[true, action] = name, cost
-        return cls.of(actions, len(classes), given)
+        is_flag = fields.data.get("flags_a_class", False)
+        are_classes = len(actions) == 2 and set(actions.tolist()) == set(
+            classes.tolist()
+        )
+        if not (is_flag is False or (is_flag is True and are_classes)):
+            fields.refuse("flags_a_class", "false, unless the actions are two classes")
+        return replace(cls.of(actions, len(classes), given), flags_a_class=is_flag)

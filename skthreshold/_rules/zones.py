@@ -8,7 +8,7 @@ from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from .._choice.zones import ZoneGoal, choose_zones
-from .._counts.sample import Coding, rising
+from .._counts.sample import rising
 from .._counts.tally import Tally
 from .._evidence.baseline import Decisions
 from .._evidence.compact import AnyEvidence, CompactEvidence, without_rows
@@ -30,7 +30,11 @@ def review_label_for(classes: ndarray, given: Label | None) -> Label:
     """Return the label of a row that goes to review, which is never a class."""
     labels = classes.tolist()
     if given is None:
-        defaults = (-1, -2, -3) if classes.dtype.kind in "biuf" else ("review", "undecided", "?")
+        defaults = (
+            (-1, -2, -3)
+            if classes.dtype.kind in "biuf"
+            else ("review", "undecided", "?")
+        )
         return next(label for label in defaults if label not in labels)
     if not isinstance(given, str | int | float | np.generic) or given != given:
         raise ValueError(f"review_label must be a text or a number; got {given!r}.")
@@ -61,8 +65,8 @@ class ZoneRule(Rule):
     --------
     >>> from skthreshold import TriageClassifier
     >>> bounds = {"rule_out": {"recall": 1}, "rule_in": {"precision": 1}}
-    >>> model = TriageClassifier("precomputed", **bounds).fit([1, 2, 3, 4], [0, 1, 0, 1])
-    >>> model.rule_.decide([1, 2, 4])
+    >>> model = TriageClassifier("precomputed", **bounds).fit(range(4), [0, 1, 0, 1])
+    >>> model.rule_.decide([0, 1, 3])
     array([ 0, -1,  1])
     """
 
@@ -102,11 +106,15 @@ class ZoneRule(Rule):
         negative = self.classes.tolist()[1 - self.positive]
         labels = [negative, self.review_label, self.pos_label]
         is_number = {isinstance(label, int | float) for label in labels}
-        is_plain = is_number == {True} or all(isinstance(label, str) for label in labels)
+        is_plain = is_number == {True} or all(
+            isinstance(label, str) for label in labels
+        )
         return np.array(labels, dtype=None if is_plain else object)
 
     def _read(self, scores: ArrayLike) -> ndarray:
-        return ThresholdRule(self.output, self.high, self.classes, self.positive)._read(scores)
+        return ThresholdRule(self.output, self.high, self.classes, self.positive)._read(
+            scores
+        )
 
     def _zones(self, values: ArrayLike) -> ndarray:
         scores, (out, into) = self._read(values), self._rising_cuts
@@ -115,7 +123,9 @@ class ZoneRule(Rule):
     def _decisions(self, scores: ndarray, columns: Columns) -> Decisions:
         return Decisions(self._labels, self._zones(scores))
 
-    def _counts_in(self, evidence: CompactEvidence, decisions: int) -> tuple[ndarray, ndarray]:
+    def _counts_in(
+        self, evidence: CompactEvidence, decisions: int
+    ) -> tuple[ndarray, ndarray]:
         table = zone_table(evidence.counted().tally, *self._rising_cuts)
         table = table if self.positive else table[::-1]
         return table, table.sum(axis=1)
@@ -124,7 +134,10 @@ class ZoneRule(Rule):
         return self._labels.take(self._zones(scores))
 
     def margins(self, scores: ArrayLike, X: Features = None) -> ndarray:
-        below, above = (signed_distances(self._read(scores), cut, (0.0, 0.0)) for cut in self._rising_cuts)
+        below, above = (
+            signed_distances(self._read(scores), cut, (0.0, 0.0))
+            for cut in self._rising_cuts
+        )
         distances = below.clip(max=0) + above.clip(min=0)
         return distances if self.positive else 0 - distances
 
@@ -137,7 +150,11 @@ class ZoneRule(Rule):
         labels = (classes := fields.labels("classes", 2)).tolist()
         positive = labels.index(fields.choice("pos_label", labels))
         review = fields.data.get("review_label")
-        if not isinstance(review, str | int | float) or review in labels or review != review:
+        if (
+            not isinstance(review, str | int | float)
+            or review in labels
+            or review != review
+        ):
             fields.refuse("review_label", "a text or a number that is not a class")
         low, high = (fields.number(key, infinite=True) for key in ("low", "high"))
         return cls(output, low, high, classes, positive, review)
@@ -147,7 +164,7 @@ ZoneTuning = Tuning[ZoneRule, ZoneGoal]
 
 
 def zone_table(tally: Tally, out: float, into: float) -> ndarray:
-    """Return the negatives and, below them, the positives in each of the three zones."""
+    """Return a row of negatives and one of positives, with a column for each zone."""
     cuts = [-1, tally.cut_at(out), tally.cut_at(into), 0]
     return 0 - np.diff([tally.fp[cuts], tally.tp[cuts]])
 
@@ -169,12 +186,16 @@ def describe_zones(rule: ZoneRule, goal: ZoneGoal, evidence: AnyEvidence) -> Zon
     return Tuning(rule, goal, evidence, score)
 
 
-def choose_zone_rule(evidence: AnyEvidence, goal: ZoneGoal, review_label: Label) -> ZoneTuning:
+def choose_zone_rule(
+    evidence: AnyEvidence, goal: ZoneGoal, review_label: Label
+) -> ZoneTuning:
     """Return the rule with the smallest review zone that meets the bounds."""
     counted, output, target = evidence.counted(), evidence.output, evidence.target
     if counted.is_grouped and goal.confidence is not None:
         evidence.require_rows("A guarantee for grouped rows")
     cuts = choose_zones(counted.tally.checked(), goal, counted.sample)
-    low, high = sorted(rising(counted.tally.threshold(cut), output.direction) for cut in cuts)
+    low, high = sorted(
+        rising(counted.tally.threshold(cut), output.direction) for cut in cuts
+    )
     rule = ZoneRule(output, low, high, target.classes, target.positive, review_label)
     return describe_zones(rule, goal, evidence)

@@ -1,13 +1,17 @@
 """Pictures, in the manner of scikit-learn's displays. Drawing needs matplotlib."""
 
+from ._actions import ActionDisplay
 from ._decision_curve import DecisionCurveDisplay
 from ._distortion import DistortionDisplay
 from ._roc_bounds import RocBoundsDisplay
 from ._threshold_curve import ThresholdCurveDisplay
+from ._zones import ZoneDisplay
 
 __all__ = [
+    "ActionDisplay",
     "DecisionCurveDisplay",
     "DistortionDisplay",
     "RocBoundsDisplay",
     "ThresholdCurveDisplay",
+    "ZoneDisplay",
 ]

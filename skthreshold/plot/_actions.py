@@ -17,7 +17,14 @@ from ._shared import BLUE, GREY, SKY, VERMILION, add_legend, as_text, axes_or_ne
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_STYLES = [(BLUE, "o"), ("#E69F00", "s"), (VERMILION, "^"), ("#009E73", "D"), (GREY, "v"), (SKY, "P")]
+_STYLES = [
+    (BLUE, "o"),
+    ("#E69F00", "s"),
+    (VERMILION, "^"),
+    ("#009E73", "D"),
+    (GREY, "v"),
+    (SKY, "P"),
+]
 _MOST_POINTS_AN_ACTION = 2000
 
 
@@ -99,7 +106,9 @@ class ActionDisplay:
             shown, name = probabilities[:, classes.index(label)], f"class {label}"
         amounts = None
         if (amount := amount or next(iter(rule.sources), None)) is not None:
-            values = column_of(X, amount, "amount") if isinstance(amount, str) else amount(X)
+            values = (
+                column_of(X, amount, "amount") if isinstance(amount, str) else amount(X)
+            )
             amounts = as_scores(to_column(values, "amount"), "amount")
             check_aligned(X=X, amount=amounts)
         return cls(
@@ -126,19 +135,40 @@ class ActionDisplay:
         """
         is_new, axes = ax is None, axes_or_new(ax, (6.4, 4.8))
         self.points_ = {}
-        for number, (action, (color, marker)) in enumerate(zip(self.actions, cycle(_STYLES))):
+        for number, (action, (color, marker)) in enumerate(
+            zip(self.actions, cycle(_STYLES))
+        ):
             rows = np.flatnonzero(self.decisions == action)
             label = as_text(f"{action} ({len(rows) / len(self.decisions):.1%})")
             rows = rows[:: 1 + len(rows) // (_MOST_POINTS_AN_ACTION + 1)]
-            heights = np.full(len(rows), number) if self.amounts is None else self.amounts[rows]
-            style = {"color": color, "marker": marker, "s": 12, "alpha": 0.7, "lw": 0} | kwargs
-            self.points_[action] = axes.scatter(self.probabilities[rows], heights, label=label, **style)
+            heights = (
+                np.full(len(rows), number)
+                if self.amounts is None
+                else self.amounts[rows]
+            )
+            style = {
+                "color": color,
+                "marker": marker,
+                "s": 12,
+                "alpha": 0.7,
+                "lw": 0,
+            } | kwargs
+            self.points_[action] = axes.scatter(
+                self.probabilities[rows], heights, label=label, **style
+            )
         if self.amounts is None:
-            axes.set_yticks(range(len(self.actions)), [as_text(a) for a in self.actions])
+            axes.set_yticks(
+                range(len(self.actions)), [as_text(a) for a in self.actions]
+            )
         else:
             # Amounts are usually skewed, and may be 0.
-            axes.set_yscale("symlog", linthresh=np.median(np.abs(self.amounts)) / 10 or 1)
-            axes.set(ylabel=as_text(self.amount_name), ylim=(min(self.amounts.min(), 0), None))
+            axes.set_yscale(
+                "symlog", linthresh=np.median(np.abs(self.amounts)) / 10 or 1
+            )
+            axes.set(
+                ylabel=as_text(self.amount_name),
+                ylim=(min(self.amounts.min(), 0), None),
+            )
         axes.set(xlabel=as_text(self.probability_name))
         add_legend(axes, below=is_new)
         self.ax_, self.figure_ = axes, axes.figure

@@ -49,6 +49,11 @@ def add_legend(ax: "Axes", *, below: bool) -> None:
         ax.legend(loc="best", fontsize="small")
 
 
+def as_text(name: object) -> str:
+    """Keep matplotlib from reading a user's name as a formula."""
+    return str(name).replace("$", r"\$")
+
+
 def score_rows(
     estimator: Model,
     X: Features,

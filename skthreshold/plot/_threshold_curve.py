@@ -8,7 +8,7 @@ from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from .._choice.score_warnings import warn_if_uninformative
-from .._classifiers.deciding import has_fresh_rows
+from .._classifiers.choosing import has_fresh_rows
 from .._classifiers.threshold import ThresholdClassifier
 from .._counts.sample import rising
 from .._evidence.output import Output

@@ -7,14 +7,40 @@ import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
+from .._classifiers.choosing import has_fresh_rows
 from .._classifiers.triage import TriageClassifier
+from .._evidence.target import encode_known
 from .._typing import Features, Label
-from ._shared import BLUE, GREY, VERMILION, add_legend, as_text, axes_or_new, scored_rows
+from .._validation import as_weights, check_aligned
+from ._shared import (
+    BLUE,
+    GREY,
+    VERMILION,
+    add_legend,
+    as_text,
+    axes_or_new,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _BINS = 50
+
+
+def _scored_rows(
+    estimator: TriageClassifier, X: Features, y: Any, weights: ArrayLike | None
+) -> tuple[ndarray, ndarray, ndarray]:
+    """Return the scores, coded labels and weights of new rows, or of the held-out."""
+    if has_fresh_rows(X, y, weights):
+        check_aligned(X=X, y=y, sample_weight=weights)
+        scores = estimator.model_scores(X)
+    elif (held := estimator.held_out_) is None:
+        raise ValueError("The estimator keeps no held-out rows. Pass X and y.")
+    else:
+        scores, y, weights = held.scores, held.labels, held.weights
+    weights = as_weights(weights)
+    truth = encode_known(y, estimator.classes_).astype(np.intp)
+    return scores, truth, np.ones(len(scores)) if weights is None else weights
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -40,7 +66,7 @@ class ZoneDisplay:
     >>> from skthreshold import TriageClassifier
     >>> from skthreshold.plot import ZoneDisplay
     >>> bounds = {"rule_out": {"recall": 1}, "rule_in": {"precision": 1}}
-    >>> model = TriageClassifier("precomputed", **bounds).fit([1, 2, 3, 4], [0, 1, 0, 1])
+    >>> model = TriageClassifier("precomputed", **bounds).fit(range(4), [0, 1, 0, 1])
     >>> list(ZoneDisplay.from_estimator(model).zones_)
     ['Ruled out', 'Review', 'Ruled in']
     """
@@ -75,8 +101,11 @@ class ZoneDisplay:
         ZoneDisplay
         """
         if not isinstance(estimator, TriageClassifier):
-            raise TypeError(f"estimator must be a TriageClassifier; got a {type(estimator).__name__}.")
-        scores, truth, weights = scored_rows(estimator, X, y, sample_weight)
+            raise TypeError(
+                "estimator must be a TriageClassifier; got a "
+                f"{type(estimator).__name__}."
+            )
+        scores, truth, weights = _scored_rows(estimator, X, y, sample_weight)
         rule, ends = estimator.rule_, scores[np.isfinite(scores)]
         cuts = [cut for cut in (rule.low, rule.high) if np.isfinite(cut)]
         span = [*np.quantile(ends, [0.001, 0.999], method="nearest"), *cuts]
@@ -86,8 +115,13 @@ class ZoneDisplay:
             own = weights * (rule.classes[truth] == label)
             counts, _ = np.histogram(scores.clip(*edges[[0, -1]]), edges, weights=own)
             shares[label] = counts / (own.sum() or 1)
-        known = {"low": rule.low, "high": rule.high}
-        return cls(edges=edges, shares=shares, direction=rule.direction, **known).plot(ax)
+        return cls(
+            edges=edges,
+            shares=shares,
+            low=rule.low,
+            high=rule.high,
+            direction=rule.direction,
+        ).plot(ax)
 
     def plot(self, ax: "Axes | None" = None, **kwargs: Any) -> Self:
         """Draw the stored shares.
@@ -107,13 +141,28 @@ class ZoneDisplay:
         styles = zip(self.shares.items(), (BLUE, VERMILION), ("-", "--"), strict=True)
         for (label, shares), color, dashes in styles:
             style = {"color": color, "linestyle": dashes, "lw": 1.8} | kwargs
-            self.lines_[label] = axes.stairs(shares, self.edges, label=as_text(f"Class {label}"), **style)
+            self.lines_[label] = axes.stairs(
+                shares, self.edges, label=as_text(f"Class {label}"), **style
+            )
         ends = np.clip([-np.inf, self.low, self.high, np.inf], *self.edges[[0, -1]])
-        zones = [("Ruled out", BLUE, ""), ("Review", GREY, "//"), ("Ruled in", VERMILION, "")]
+        zones = [
+            ("Ruled out", BLUE, ""),
+            ("Review", GREY, "//"),
+            ("Ruled in", VERMILION, ""),
+        ]
         zones = zones if self.direction == "higher" else zones[::-1]
-        for (name, color, hatch), left, right in zip(zones, ends, ends[1:], strict=False):
+        for (name, color, hatch), left, right in zip(
+            zones, ends, ends[1:], strict=False
+        ):
             self.zones_[name] = axes.axvspan(
-                left, right, color=color, alpha=0.13, hatch=hatch, lw=0, label=name, zorder=0
+                left,
+                right,
+                color=color,
+                alpha=0.13,
+                hatch=hatch,
+                lw=0,
+                label=name,
+                zorder=0,
             )
         axes.set(xlabel="Score", ylabel="Share of the class's rows", xlim=ends[[0, -1]])
         add_legend(axes, below=is_new)

@@ -13,7 +13,9 @@ import skthreshold as st
 from tests.helpers import imbalanced
 
 COSTS = {"approve": {1: 40}, "review": {0: 4, 1: 4}, "block": {0: 20}}
-ABSTAIN = {c: {t: 1 for t in "abc" if t != c} for c in "abc"} | {"ask": dict.fromkeys("abc", 0.3)}
+ABSTAIN = {c: {t: 1 for t in "abc" if t != c} for c in "abc"} | {
+    "ask": dict.fromkeys("abc", 0.3)
+}
 
 
 def amount(X):
@@ -43,7 +45,9 @@ def test_without_budgets_the_actions_are_bayes_rule():
     model = actions(costs=COSTS | {"approve": {1: amount}}).fit(X, Y)
 
     def bayes(p):
-        return model.actions_[np.argmin([p * amount(X), 4 + 0 * p, 20 * (1 - p)], axis=0)]
+        return model.actions_[
+            np.argmin([p * amount(X), 4 + 0 * p, 20 * (1 - p)], axis=0)
+        ]
 
     np.testing.assert_array_equal(model.predict(X), bayes(model.predict_proba(X)[:, 1]))
     assert (model.predict(X) == bayes(X[:, 0])).mean() > 0.97
@@ -54,15 +58,23 @@ def test_without_budgets_the_actions_are_bayes_rule():
 @pytest.mark.parametrize("prevalence", [None, {"a": 0.7, "b": 0.2, "c": 0.1}])
 def test_many_classes_may_pass_a_row_to_a_person(prevalence):
     p, y = three_classes()
-    model = st.ActionClassifier("precomputed", costs=ABSTAIN, prevalence=prevalence).fit(p, y)
+    model = st.ActionClassifier(
+        "precomputed", costs=ABSTAIN, prevalence=prevalence
+    ).fit(p, y)
     given, real = model.predict(p), model.predict_proba(p)
-    np.testing.assert_array_equal(given, np.where(real.max(1) < 0.7, "ask", model.classes_[real.argmax(1)]))
+    np.testing.assert_array_equal(
+        given, np.where(real.max(1) < 0.7, "ask", model.classes_[real.argmax(1)])
+    )
     weights = [prevalence[c] / (y == c).mean() if prevalence else 1 for c in y]
     cost = np.average(np.where(given == "ask", 0.3, given != y), weights=weights)
     scores = model.score(p, y), model.report().score, model.evaluate(p, y).score
     assert scores == pytest.approx([-cost] * 3)
-    assert model.report().shares["ask"] == pytest.approx(np.average(given == "ask", weights=weights))
-    assert np.average(real, 0, weights)[0] == pytest.approx(0.7 if prevalence else 1 / 3, abs=0.03)
+    assert model.report().shares["ask"] == pytest.approx(
+        np.average(given == "ask", weights=weights)
+    )
+    assert np.average(real, 0, weights)[0] == pytest.approx(
+        0.7 if prevalence else 1 / 3, abs=0.03
+    )
     assert str(model.monitor(p))
 
 
@@ -74,17 +86,24 @@ def test_budgets_are_prices_and_follow_new_rows():
         assert budget - 2 / len(X) <= (given == action).mean() <= budget
     np.testing.assert_array_equal(model.predict(X[given == "review"]), "review")
     assert all(model.evaluate(X, Y).bounds.values())
-    for copy in (st.load_rule(json.dumps(model.to_dict())), pickle.loads(pickle.dumps(model)).rule_):
+    for copy in (
+        st.load_rule(json.dumps(model.to_dict())),
+        pickle.loads(pickle.dumps(model)).rule_,
+    ):
         np.testing.assert_array_equal(copy.decide(X[:, 0]), given)
     riskier = np.sqrt(X)
     assert model.monitor(riskier).has_shifted
-    assert (model.retune(riskier).predict(riskier) == "review").mean() == pytest.approx(0.05, abs=1e-3)
+    assert (model.retune(riskier).predict(riskier) == "review").mean() == pytest.approx(
+        0.05, abs=1e-3
+    )
 
 
 def test_the_cost_classifier_is_a_special_case():
     settings = {"fn": amount, "fp": 4, "tp": 4, "at_most": {"alert_rate": 0.1}}
     flags = st.CostClassifier(st.Precomputed(0), **settings).fit(X, Y)
-    general = actions(costs={0: {1: amount}, 1: {0: 4, 1: 4}}, at_most={1: 0.1}).fit(X, Y)
+    general = actions(costs={0: {1: amount}, 1: {0: 4, 1: 4}}, at_most={1: 0.1}).fit(
+        X, Y
+    )
     np.testing.assert_array_equal(general.predict(X), flags.predict(X))
     assert general.prices_[1] == flags.saving_threshold_ > 0
 
@@ -122,7 +141,10 @@ def test_an_action_that_is_never_the_cheapest_is_named():
 
 
 def test_a_single_score_needs_to_know_its_class():
-    labels, costs = np.where(Y, "fraud", "ok"), {"pass": {"fraud": 9}, "stop": {"ok": 1}}
+    labels, costs = (
+        np.where(Y, "fraud", "ok"),
+        {"pass": {"fraud": 9}, "stop": {"ok": 1}},
+    )
     with pytest.raises(ValueError, match="Pass pos_label"):
         actions(costs=costs).fit(X, labels)
     given = actions(costs=costs, pos_label="fraud").fit(X, labels).predict(X)
@@ -131,7 +153,14 @@ def test_a_single_score_needs_to_know_its_class():
 
 def test_in_a_pipeline_and_a_search():
     X, y = imbalanced(600)
-    steps = make_pipeline(StandardScaler(), st.ActionClassifier(LogisticRegression(), costs=COSTS))
-    search = GridSearchCV(steps, {"actionclassifier__estimator__C": [0.1, 1]}, cv=2).fit(X, y)
-    paid = [COSTS[action].get(true, 0) for action, true in zip(search.predict(X), y, strict=True)]
+    steps = make_pipeline(
+        StandardScaler(), st.ActionClassifier(LogisticRegression(), costs=COSTS)
+    )
+    search = GridSearchCV(
+        steps, {"actionclassifier__estimator__C": [0.1, 1]}, cv=2
+    ).fit(X, y)
+    paid = [
+        COSTS[action].get(true, 0)
+        for action, true in zip(search.predict(X), y, strict=True)
+    ]
     assert search.score(X, y) == pytest.approx(-np.mean(paid))

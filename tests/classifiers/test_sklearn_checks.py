@@ -12,6 +12,10 @@ ESTIMATORS = [
     st.DistortionCalibrator(scale="margin", method="fitted"),
     st.ThresholdClassifier(LogisticRegression(tol=1e-10), cv=2),
     st.ThresholdClassifier(LinearSVC(dual=False, tol=1e-10), cv=2, refit=False),
+    st.TriageClassifier(LogisticRegression(tol=1e-10), rule_out={"recall": 0.9}, cv=2),
+    st.ActionClassifier(
+        LogisticRegression(tol=1e-10), costs={0: {1: 1}, 1: {0: 1}}, cv=2
+    ),
 ]
 
 

@@ -34,13 +34,23 @@ def triage(model="precomputed", **settings):
 )
 @pytest.mark.parametrize("sign", [1, -1])
 def test_predictions_follow_the_zones(classes, settings, review, sign):
-    zones, negative, positive = st.find_zones(Y, SCORES, **BOUNDS), *np.array(classes).tolist()
+    zones, negative, positive = (
+        st.find_zones(Y, SCORES, **BOUNDS),
+        *np.array(classes).tolist(),
+    )
     scores = st.Precomputed(direction="higher" if sign > 0 else "lower")
     model = triage(scores, **settings).fit(sign * SCORES, np.array(classes)[Y])
-    expected = [negative if s < zones.low else review if s < zones.high else positive for s in SCORES]
+    expected = [
+        negative if s < zones.low else review if s < zones.high else positive
+        for s in SCORES
+    ]
     assert model.predict(sign * SCORES).tolist() == expected
-    assert model.score(sign * SCORES, np.array(classes)[Y]) == pytest.approx(1 - zones.review_rate)
-    sides = [0 if e == review else 1 if e == model.classes_[1] else -1 for e in expected]
+    assert model.score(sign * SCORES, np.array(classes)[Y]) == pytest.approx(
+        1 - zones.review_rate
+    )
+    sides = [
+        0 if e == review else 1 if e == model.classes_[1] else -1 for e in expected
+    ]
     assert np.sign(model.decision_function(sign * SCORES)).tolist() == sides
     rule = st.load_rule(json.dumps(model.to_dict(), allow_nan=False))
     assert rule == model.rule_ == pickle.loads(pickle.dumps(model)).rule_
@@ -51,13 +61,20 @@ def test_predictions_follow_the_zones(classes, settings, review, sign):
 def test_report_evaluation_and_monitor_count_alike(rows):
     y, scores = binormal(np.random.default_rng(0), rows, 0.3)
     model = triage().fit(scores, y)
-    given, report, judged = model.predict(scores), model.report(), model.evaluate(scores, y)
+    given, report, judged = (
+        model.predict(scores),
+        model.report(),
+        model.evaluate(scores, y),
+    )
     assert report.counts["review"] == tuple(np.bincount(y[given == -1]))
     exact = binomtest(int((given[y == 1] != 0).sum()), int(y.sum())).proportion_ci()
     for result in (report, judged):
         assert result.intervals["rule_out recall"] == pytest.approx(tuple(exact))
         assert result.score == pytest.approx((given != -1).mean())
-    assert dict(judged.bounds) == {"rule_out recall >= 0.95": True, "rule_in precision >= 0.8": True}
+    assert dict(judged.bounds) == {
+        "rule_out recall >= 0.95": True,
+        "rule_in precision >= 0.8": True,
+    }
     assert not model.monitor(scores[:1000]).has_shifted
     assert model.monitor(scores[:1000] + 1).has_shifted
     assert model.retune(rule_out={"recall": 0.99}).best_score_ < report.score
@@ -80,7 +97,11 @@ def test_cuts_by_hand_and_bad_settings():
 
 def test_in_a_pipeline_and_a_search():
     X, y = imbalanced(600)
-    steps = make_pipeline(StandardScaler(), triage(LogisticRegression(), rule_in={"specificity": 0.98}))
-    search = GridSearchCV(steps, {"triageclassifier__estimator__C": [0.1, 1]}, cv=2).fit(X, y)
+    steps = make_pipeline(
+        StandardScaler(), triage(LogisticRegression(), rule_in={"specificity": 0.98})
+    )
+    search = GridSearchCV(
+        steps, {"triageclassifier__estimator__C": [0.1, 1]}, cv=2
+    ).fit(X, y)
     assert search.score(X, y) == pytest.approx((search.predict(X) != -1).mean())
     assert 0.2 < search.best_score_ < 1

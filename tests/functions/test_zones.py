@@ -16,8 +16,16 @@ BOUNDS = [
 def least_review(y, scores, weights, rule_out, rule_in):
     weights = np.ones(len(y)) if weights is None else weights
     cuts = [np.inf, *np.unique(scores[weights > 0])]
-    lows, highs = ([cut for cut in cuts if meets(y, scores >= cut, weights, bounds)] for bounds in (rule_out, rule_in))
-    zones = [weights[(scores >= a) & (scores < b)].sum() for a in lows for b in highs if a <= b]
+    lows, highs = (
+        [cut for cut in cuts if meets(y, scores >= cut, weights, bounds)]
+        for bounds in (rule_out, rule_in)
+    )
+    zones = [
+        weights[(scores >= a) & (scores < b)].sum()
+        for a in lows
+        for b in highs
+        if a <= b
+    ]
     return min(zones) / weights.sum() if zones else None
 
 
@@ -41,15 +49,26 @@ def test_zones_equal_brute_force(rule_out, rule_in):
         assert (zones.low == zones.high) == (expected == 0)
         assert meets(y, scores >= zones.low, weights, rule_out)
         assert meets(y, scores >= zones.high, weights, rule_in)
-        assert zones.counts["positive"] == pytest.approx(counts_of(y, scores >= zones.high, weights)[1::-1])
+        assert zones.counts["positive"] == pytest.approx(
+            counts_of(y, scores >= zones.high, weights)[1::-1]
+        )
         lower = find_zones(y, -scores, direction="lower", **settings)
-        assert (lower.low, lower.high, lower.counts) == (-zones.high, -zones.low, zones.counts)
+        assert (lower.low, lower.high, lower.counts) == (
+            -zones.high,
+            -zones.low,
+            zones.counts,
+        )
 
 
 def test_the_error_names_the_side_and_what_is_reachable():
     message = "rule_in cannot be met.*reachable is 0.6667.*rule_out can be met"
     with pytest.raises(InfeasibleError, match=message):
-        find_zones([0, 1, 1, 0], [1, 2, 3, 4], rule_out={"recall": 1}, rule_in={"precision": 0.9})
+        find_zones(
+            [0, 1, 1, 0],
+            [1, 2, 3, 4],
+            rule_out={"recall": 1},
+            rule_in={"precision": 0.9},
+        )
     with pytest.raises(ValueError, match="no bounds"):
         find_zones([0, 1], [1, 2], rule_out=None, rule_in={})
 

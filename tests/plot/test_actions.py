@@ -24,19 +24,32 @@ def test_zones_are_shaded_between_the_cuts(sign):
     for rows in ((), (sign * SCORES, Y)):
         display = ZoneDisplay.from_estimator(model, *rows)
         to_data = display.ax_.transData.inverted()
-        spans = {k: zone.get_window_extent().transformed(to_data).intervalx for k, zone in display.zones_.items()}
-        assert spans["Review"] == pytest.approx([model.low_threshold_, model.high_threshold_])
+        spans = {
+            k: zone.get_window_extent().transformed(to_data).intervalx
+            for k, zone in display.zones_.items()
+        }
+        assert spans["Review"] == pytest.approx(
+            [model.low_threshold_, model.high_threshold_]
+        )
         assert sign * spans["Ruled in"].mean() > sign * spans["Ruled out"].mean()
         centres = (display.edges[1:] + display.edges[:-1]) / 2
-        assert display.shares[1] @ centres == pytest.approx(sign * SCORES[Y == 1].mean(), abs=0.02)
+        assert display.shares[1] @ centres == pytest.approx(
+            sign * SCORES[Y == 1].mean(), abs=0.02
+        )
     with pytest.raises(TypeError, match="must be a TriageClassifier"):
         ZoneDisplay.from_estimator(st.ThresholdClassifier("precomputed"))
 
 
 def test_each_row_is_drawn_with_its_action():
     X = np.c_[SCORES, np.random.default_rng(1).lognormal(3, 1, 1000)]
-    costs = {"approve": {1: lambda X: X[:, 1]}, "review": {0: 4, 1: 4}, "block": {0: 20}}
+    costs = {
+        "approve": {1: lambda X: X[:, 1]},
+        "review": {0: 4, 1: 4},
+        "block": {0: 20},
+    }
     model = st.ActionClassifier(st.Precomputed(0), costs=costs).fit(X, Y)
     points = np.c_[model.predict_proba(X)[:, 1], X[:, 1]]
     for action, drawn in ActionDisplay.from_estimator(model, X).points_.items():
-        np.testing.assert_allclose(drawn.get_offsets(), points[model.predict(X) == action])
+        np.testing.assert_allclose(
+            drawn.get_offsets(), points[model.predict(X) == action]
+        )

@@ -12,12 +12,14 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import LinearSVC
 
 from skthreshold import (
+    ActionClassifier,
     CostClassifier,
     MulticlassThresholdClassifier,
     MultilabelThresholdClassifier,
     Precomputed,
     SurrogateClassifier,
     ThresholdClassifier,
+    TriageClassifier,
     load_rule,
     losses,
 )
@@ -152,11 +154,31 @@ def passes(rule, score, threshold):
     return score >= float(threshold)
 
 
-def by_threshold(rule, output, row):
+def score_of(rule, output):
     positive = rule["classes"].index(rule["pos_label"])
     score = output[positive] if len(output) == 2 else output[0]
     if len(output) == 1 and rule["response_method"] != "precomputed" and not positive:
         score = -score
+    return score, positive
+
+
+def by_zones(rule, output, row):
+    score, positive = score_of(rule, output)
+    out, into = (
+        rule[key]
+        for key in ("low", "high")[:: 1 if rule["direction"] == "higher" else -1]
+    )
+    if passes(rule, score, into):
+        return rule["pos_label"]
+    return (
+        rule["review_label"]
+        if passes(rule, score, out)
+        else rule["classes"][1 - positive]
+    )
+
+
+def by_threshold(rule, output, row):
+    score, positive = score_of(rule, output)
     is_flagged = passes(rule, score, rule["threshold"])
     return rule["classes"][positive if is_flagged else 1 - positive]
 
@@ -192,6 +214,7 @@ def by_actions(rule, output, row):
 
 KINDS = {
     "threshold": by_threshold,
+    "zones": by_zones,
     "labels": by_labels,
     "class_weights": by_class_weights,
     "actions": by_actions,
@@ -441,6 +464,29 @@ def test_cost_columns_beside_precomputed_scores(pos_label, direction, scale):
     source = Precomputed("score", scale=scale, direction=direction)
     model = CostClassifier(source, fn="amount", fp="fee", tp=1, pos_label=pos_label)
     check(model.fit(table, Y), table)
+
+
+@each_positive
+@pytest.mark.parametrize("direction", ["higher", "lower", None])
+def test_zones(pos_label, direction):
+    inner, rows = RidgeClassifier(), X
+    if direction:
+        sign = 1 if (pos_label == "fraud") == (direction == "higher") else -1
+        inner, rows = (
+            Precomputed(scale="marker", direction=direction),
+            sign * P[:, None],
+        )
+    bounds = {"rule_out": {"recall": 0.99}, "rule_in": {"specificity": 0.99}}
+    check(TriageClassifier(inner, pos_label=pos_label, **bounds).fit(rows, Y), rows)
+
+
+def test_actions_among_many_classes():
+    costs = {c: {t: 1 for t in "abc" if t != c} for c in "abc"}
+    costs["ask"] = dict.fromkeys("abc", 0.3)
+    settings = {"at_most": {"ask": 0.1, "b": 0.4}, "prevalence": [0.2, 0.5, 0.3]}
+    check(
+        ActionClassifier(LogisticRegression(), costs=costs, **settings).fit(X3, Y3), X3
+    )
 
 
 def test_functions_cannot_be_written():

@@ -69,7 +69,7 @@ def with_value(data, path, value):
     return changed
 
 
-@pytest.mark.parametrize("bad", [MISSING, {"a": 1}, [[[]]], np.nan], ids=str)
+@pytest.mark.parametrize("bad", [MISSING, {"a": 1}, [[[]]], np.nan])
 def test_malformed_json_names_the_key(decider, bad):
     data = trained(decider).to_dict()
     for path in places(data):
