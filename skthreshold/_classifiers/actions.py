@@ -50,7 +50,7 @@ class ActionClassifier(LeastCostClassifier):
         Of two classes, the one that a single precomputed score or a single
         `prevalence` is about; needed for those unless the labels are 0/1, -1/1 or
         booleans.
-    cv, train_weight, align, n_jobs, random_state, verbose, weight_type
+    cv, train_weight, align, nested, n_jobs, random_state, verbose, weight_type
         As in `ThresholdClassifier`.
 
     Attributes
@@ -92,6 +92,7 @@ class ActionClassifier(LeastCostClassifier):
         cv: Cv = 5,
         train_weight: str | None = "same",
         align: str | bool = "auto",
+        nested: bool = True,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -105,6 +106,7 @@ class ActionClassifier(LeastCostClassifier):
         self.cv = cv
         self.train_weight = train_weight
         self.align = align
+        self.nested = nested
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

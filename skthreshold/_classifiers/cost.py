@@ -62,7 +62,7 @@ class CostClassifier(LeastCostClassifier):
     prevalence : float, optional
         The share of `pos_label` in deployment, where it differs from the sample's. The
         probabilities, the budget and `score` are then those at that base rate.
-    cv, train_weight, align, n_jobs, random_state, verbose
+    cv, train_weight, align, nested, n_jobs, random_state, verbose
         As in `ThresholdClassifier`.
     weight_type : {"auto", "frequency", "sampling"}, default="auto"
         As in `ThresholdClassifier`.
@@ -119,6 +119,7 @@ class CostClassifier(LeastCostClassifier):
         cv: Cv = 5,
         train_weight: str | None = "same",
         align: str | bool = "auto",
+        nested: bool = True,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -135,6 +136,7 @@ class CostClassifier(LeastCostClassifier):
         self.cv = cv
         self.train_weight = train_weight
         self.align = align
+        self.nested = nested
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

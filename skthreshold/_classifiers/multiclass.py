@@ -76,7 +76,7 @@ class MulticlassThresholdClassifier(
         Rows are true classes and columns are predictions, as in ``confusion_matrix``;
         a data frame is aligned by its labels. If given, `metric` plays no part: the
         probabilities are made real, and the cheapest class is predicted.
-    cv, train_weight, align, n_jobs, random_state, verbose
+    cv, train_weight, align, nested, n_jobs, random_state, verbose
         As in `ThresholdClassifier`.
     weight_type : {"auto", "frequency", "sampling"}, default="auto"
         As in `ThresholdClassifier`.
@@ -124,6 +124,7 @@ class MulticlassThresholdClassifier(
         cv: Cv = 5,
         train_weight: str | None = "same",
         align: str | bool = "auto",
+        nested: bool = True,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -135,6 +136,7 @@ class MulticlassThresholdClassifier(
         self.cv = cv
         self.train_weight = train_weight
         self.align = align
+        self.nested = nested
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

@@ -77,7 +77,7 @@ class MultilabelThresholdClassifier(
         tends to flag a rare label on nearly every row.
     train_weight : {"same", None}, default="same"
         Whether the model is trained with ``sample_weight``.
-    cv, refit, response_method, align, n_jobs, random_state, verbose
+    cv, refit, response_method, align, nested, n_jobs, random_state, verbose
         As in `ThresholdClassifier`. Folds are stratified by each row's rarest label.
     weight_type : {"auto", "frequency", "sampling"}, default="auto"
         As in `ThresholdClassifier`.
@@ -127,6 +127,7 @@ class MultilabelThresholdClassifier(
         train_weight: str | None = "same",
         response_method: str = "auto",
         align: str | bool = "auto",
+        nested: bool = True,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -141,6 +142,7 @@ class MultilabelThresholdClassifier(
         self.train_weight = train_weight
         self.response_method = response_method
         self.align = align
+        self.nested = nested
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

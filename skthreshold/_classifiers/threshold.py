@@ -74,9 +74,10 @@ class ThresholdClassifier(BinaryClassifier[ThresholdRule, Goal, Report]):
         new rows. Without it they hold on the tuning rows only.
     prevalence : float, optional
         The share of positives in deployment, where it differs from the sample's.
-    cv : int, float, splitter or iterable of splits, default=5
+    cv : int, float, "oob", splitter or iterable of splits, default=5
         A count of stratified, unshuffled folds, a held-out fraction, or your own
         splits. A count or a fraction keeps each of the ``groups`` on one side.
+        ``"oob"`` trains a forest or bagging model once and takes its out-of-bag scores.
     refit : bool, default=True
         Whether to train one model on all rows. If false, the models of the splits are
         kept and their scores averaged.
@@ -88,6 +89,10 @@ class ThresholdClassifier(BinaryClassifier[ThresholdRule, Goal, Report]):
     align : {"auto", False}, default="auto"
         Whether the folds' held-out scores are mapped onto the scale of the model that
         predicts, by matching quantiles on training rows. It costs no further fit.
+    nested : bool, default=True
+        Whether a hyperparameter search in the model runs again in every fold. If false
+        it runs once, on all rows, and the folds train only its winner: far fewer fits,
+        and a slightly optimistic report. ``estimator_`` is the fitted search.
     n_jobs : int, optional
         How many models joblib trains at once.
     random_state : int or RandomState, optional
@@ -157,6 +162,7 @@ class ThresholdClassifier(BinaryClassifier[ThresholdRule, Goal, Report]):
         train_weight: str | None = "same",
         response_method: str = "auto",
         align: str | bool = "auto",
+        nested: bool = True,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -175,6 +181,7 @@ class ThresholdClassifier(BinaryClassifier[ThresholdRule, Goal, Report]):
         self.train_weight = train_weight
         self.response_method = response_method
         self.align = align
+        self.nested = nested
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

@@ -49,7 +49,7 @@ class TriageClassifier(BinaryClassifier[ZoneRule, ZoneGoal, ZoneReport]):
         ``"undecided"`` where those are classes.
     pos_label : label, optional
         The class to rule in; needed unless the labels are 0/1, -1/1 or booleans.
-    prevalence, cv, refit, train_weight, response_method, align, n_jobs
+    prevalence, cv, refit, train_weight, response_method, align, nested, n_jobs
         As in `ThresholdClassifier`.
     random_state, verbose, weight_type
         As in `ThresholdClassifier`.
@@ -104,6 +104,7 @@ class TriageClassifier(BinaryClassifier[ZoneRule, ZoneGoal, ZoneReport]):
         train_weight: str | None = "same",
         response_method: str = "auto",
         align: str | bool = "auto",
+        nested: bool = True,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -121,6 +122,7 @@ class TriageClassifier(BinaryClassifier[ZoneRule, ZoneGoal, ZoneReport]):
         self.train_weight = train_weight
         self.response_method = response_method
         self.align = align
+        self.nested = nested
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

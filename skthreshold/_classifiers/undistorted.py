@@ -69,7 +69,7 @@ class UndistortedClassifier(CalibratedWrapper):
         The base rate in deployment, where the rows given to `fit` have another: the
         share of ``classes_[1]``, or a share for each class or label. `pos_weight`
         then says only what training did to rows like those given to `fit`.
-    cv, train_weight, align, n_jobs, random_state, verbose, weight_type
+    cv, train_weight, align, nested, n_jobs, random_state, verbose, weight_type
         As in `ThresholdClassifier`.
 
     Attributes
@@ -115,6 +115,7 @@ class UndistortedClassifier(CalibratedWrapper):
         cv: Cv = 5,
         train_weight: str | None = "same",
         align: str | bool = "auto",
+        nested: bool = True,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -128,6 +129,7 @@ class UndistortedClassifier(CalibratedWrapper):
         self.cv = cv
         self.train_weight = train_weight
         self.align = align
+        self.nested = nested
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

@@ -59,6 +59,7 @@ class Wrapper(
     cv: Cv
     refit: bool = True
     align: str | bool = "auto"
+    nested: bool = True
     n_jobs: int | None
     random_state: Seed
     verbose: int
@@ -71,6 +72,7 @@ class Wrapper(
         """Keep the model that will predict, and return held-out scores on its scale."""
         check_choice(self.refit, "refit", (True, False))
         check_choice(self.align, "align", ("auto", True, False))
+        check_choice(self.nested, "nested", (True, False))
         estimator, precomputed = self.estimator, as_precomputed(self.estimator)
         trains = not (precomputed or isinstance(estimator, FrozenEstimator))
         if params and not trains:
