@@ -49,7 +49,7 @@ def _best_guarantee(
             )
         except InfeasibleError:
             return False
-        return bool(safe[tally.first_cut :].any())
+        return bool(safe[tally.first_cut : tally.last_cut + 1].any())
 
     hardest_last = range(1, 100) if constraint.is_floor else range(99, 0, -1)
     held = bisect_left(hardest_last, True, key=lambda percent: not holds(percent))
@@ -59,7 +59,7 @@ def _best_guarantee(
 def allowed_cuts(tally: Tally, goal: Goal, sample: Sample | None = None) -> ndarray:
     """Mark the cuts that meet the constraints; `sample` matters if it has groups."""
     allowed = np.ones(len(tally.tp), dtype=bool)
-    allowed[: tally.first_cut] = False
+    allowed[: tally.first_cut] = allowed[tally.last_cut + 1 :] = False
     if not goal.constraints:
         return allowed
     counts = goal.rescale(*tally.counts())

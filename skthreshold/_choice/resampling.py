@@ -21,17 +21,19 @@ def one_group_error() -> ValueError:
     )
 
 
-def resample_rows(bins: Tally, rng: np.random.Generator) -> tuple[ndarray, ndarray]:
+def resample_rows(
+    bins: Tally, rng: np.random.Generator, draws: int = DRAWS
+) -> tuple[ndarray, ndarray]:
     """Draw the weight of positives and negatives in each bin, for independent rows."""
     positives, negatives = (
-        unit * rng.standard_gamma(counts, (DRAWS, len(counts)))
+        unit * rng.standard_gamma(counts, (draws, len(counts)))
         for counts, unit in zip(effective_counts(bins), bins.units, strict=True)
     )
     return positives, negatives
 
 
 def resample_groups(
-    bins: Tally, sample: Sample, rng: np.random.Generator
+    bins: Tally, sample: Sample, rng: np.random.Generator, draws: int = DRAWS
 ) -> tuple[ndarray, ndarray]:
     """Draw the same with one random factor for all rows of a group."""
     sample = sample.without_zero_weights()
@@ -46,5 +48,5 @@ def resample_groups(
         (weights, (cells + count * ~sample.positive, clusters)),
         shape=(2 * count, clusters.max() + 1),
     )
-    drawn = (totals @ rng.standard_exponential((totals.shape[1], DRAWS))).T
+    drawn = (totals @ rng.standard_exponential((totals.shape[1], draws))).T
     return drawn[:, :count], drawn[:, count:]

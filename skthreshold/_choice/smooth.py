@@ -22,6 +22,9 @@ _GUARD_STANDARD_ERRORS = 2
 # Wider, so that it leaves near cuts, where both standard errors agree, to the first.
 _MOST_PAIRED_ERRORS = 2.5
 _FEWEST_ROWS, _FEWEST_OF_A_CLASS = 20, 3
+# A flood starts at so many flags a positive, and each doubling from there on must earn
+# so many standard errors of the metric.
+_FLOOD, _ERRORS_A_DOUBLING = 1.5, 0.5
 
 
 def smooth_bins(tally: Tally) -> int:
@@ -116,22 +119,40 @@ def expected_values(bins: Tally, goal: Goal, risk: ndarray) -> ndarray:
     return goal.value(*expected_counts(risk, rows, bins.tp[-1], bins.fp[-1]))
 
 
+def _price_of_flooding(tally: Tally, goal: Goal, cuts: ndarray, best: int) -> ndarray:
+    """Return what each cut must gain to be worth flagging far more than the positives.
+
+    The price is in standard errors, so it settles what the evidence leaves open, and
+    vanishes as rows grow.
+    """
+    counts, units = np.array(tally.counts(best)), np.tile(tally.units, 2)
+    with np.errstate(invalid="ignore"):
+        effects = goal.value(*(counts[:, None] + np.diag(units))) - goal.value(*counts)
+        error = np.nan_to_num(np.sqrt(counts / units @ effects**2), posinf=0)
+    tp, fp, fn, _ = goal.rescale(*tally.counts(cuts))
+    excess = np.maximum((tp + fp) / (tp + fn) / _FLOOD, 1)
+    return _ERRORS_A_DOUBLING * error * np.log2(excess)
+
+
 def smooth_cut(
     tally: Tally,
     goal: Goal,
     allowed: ndarray,
     best: int,
     pooled: PooledRisk | None = None,
+    *,
+    is_modest: bool = False,
 ) -> int:
     """Return the allowed, plausible cut with the best metric of expected counts."""
     if not can_smooth(tally, best, borrows=pooled is not None):
         return best
     cuts = candidate_cuts(tally, allowed, best)
     bins = tally.keep(cuts)
+    price = _price_of_flooding(tally, goal, cuts, best) if is_modest else 0.0
     if pooled is not None and has_lone_row(tally):
-        values = expected_values(bins, goal, expit(pooled.at(bins)))
+        values = expected_values(bins, goal, expit(pooled.at(bins))) - price
         return int(cuts[first_best(goal, np.where(allowed[cuts], values, np.nan))])
-    values = expected_values(bins, goal, mean_risk(fit_curves(bins, pooled)))
+    values = expected_values(bins, goal, mean_risk(fit_curves(bins, pooled))) - price
     values = np.where(allowed[cuts], values, np.nan)
     cut = guarded_choice(tally, goal, cuts, values, best)
     return best if _is_dominated_tie(tally, goal, cut, best) else cut

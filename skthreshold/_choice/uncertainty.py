@@ -10,12 +10,12 @@ from .._counts.sample import Sample
 from .._counts.tally import Counts, Tally
 from .exact import best_cut
 from .goal import Goal
-from .resampling import one_group_error, resample_groups, resample_rows
+from .resampling import DRAWS, one_group_error, resample_groups, resample_rows
 from .risk_curve import cumulate, expected_counts, fit_curves, refitted_risk
 from .smooth import can_smooth, plausible
 
 _BINS, _BINS_IF_SLOW = 512, 48
-_SCORE_DRAWS = 8000
+_SCORE_DRAWS_A_RESAMPLE = 8
 _LEAST_FREEDOM = 8
 
 
@@ -50,24 +50,31 @@ def _at_cuts(positives: ndarray, negatives: ndarray) -> Counts:
     return tp, fp, tp[:, -1:] - tp, fp[:, -1:] - fp
 
 
-def _coarsen(tally: Tally, goal: Goal, cut: int) -> tuple[Tally, int]:
+def _coarsen(tally: Tally, goal: Goal, cut: int, draws: int) -> tuple[Tally, int]:
     """Merge bins, least of all near the cut; also return the cut's new position."""
     slow = goal.metric._is_slow
-    reach = np.geomspace(1, len(tally.tp), 8 if slow else 64).astype(np.intp)
+    reach = np.geomspace(1, len(tally.tp), 8 if slow else 64 * draws // DRAWS).astype(
+        np.intp
+    )
     near = np.clip(cut + np.concatenate([-reach, [0], reach]), 0, len(tally.high))
-    spread = tally.spread(_BINS_IF_SLOW if slow else _BINS)
-    cuts = np.union1d(spread, [tally.first_cut, *near])
+    spread = tally.spread(_BINS_IF_SLOW if slow else _BINS * draws // DRAWS)
+    cuts = np.union1d(spread, [tally.first_cut, tally.last_cut, *near])
     return tally.keep(cuts), int(cuts.searchsorted(cut))
 
 
-def design_effect(tally: Tally, goal: Goal, cut: int, sample: Sample) -> float:
+def design_effect(
+    tally: Tally, goal: Goal, cut: int, sample: Sample, draws: int = DRAWS
+) -> float:
     """Return the factor that groups and uneven weights put on the metric's variance."""
     bins = tally.keep(np.array([cut]))
     cut = bins.cut_at(tally.threshold(cut))
     rng = np.random.default_rng(0)
     variances = []
-    for draws in (resample_groups(bins, sample, rng), resample_rows(bins, rng)):
-        tp, fp, fn, tn = (count[:, cut] for count in _at_cuts(*draws))
+    for drawn in (
+        resample_groups(bins, sample, rng, draws),
+        resample_rows(bins, rng, draws),
+    ):
+        tp, fp, fn, tn = (count[:, cut] for count in _at_cuts(*drawn))
         values = _values(goal, (tp, fp, fn, tn))
         # A perfect cut has no noise to compare; then the positives' total tells.
         usable = np.isfinite(values).all() and np.ptp(values) > 1e-12
@@ -93,11 +100,16 @@ def is_clustered(tally: Tally, sample: Sample) -> bool:
 
 
 def _score_interval(
-    bins: Tally, goal: Goal, cut: int, tails: list[float], rng: np.random.Generator
+    bins: Tally,
+    goal: Goal,
+    cut: int,
+    tails: list[float],
+    rng: np.random.Generator,
+    count: int,
 ) -> ndarray:
     """Return quantiles of the metric under a Dirichlet(counts + 1) posterior."""
     counts, units = np.array(bins.counts(cut)), np.tile(bins.units, 2)
-    draws = units * rng.standard_gamma(counts / units + 1, (_SCORE_DRAWS, 4))
+    draws = units * rng.standard_gamma(counts / units + 1, (count, 4))
     tp, fp, fn, tn = draws.T * counts.sum() / draws.sum(axis=1)
     return np.quantile(_values(goal, (tp, fp, fn, tn)), tails, method="nearest")
 
@@ -134,6 +146,7 @@ def _choose_again(
 ) -> tuple[ndarray, ndarray]:
     """Return the exact and the smooth cut of each resample."""
     possible = np.arange(len(bins.tp)) >= bins.first_cut
+    possible[bins.last_cut + 1 :] = False
     allowed = possible & np.broadcast_to(goal.meets(*counts), drawn.shape)
     allowed[~allowed.any(axis=1), cut] = True
     exact = np.where(allowed, drawn, -np.inf).argmax(axis=1)
@@ -167,6 +180,7 @@ def assess(
     level: float,
     *,
     was_tuned: bool = True,
+    draws: int = DRAWS,
 ) -> Uncertainty:
     """Repeat the choice of a cut on Bayesian-bootstrap resamples (Rubin, 1981).
 
@@ -175,6 +189,7 @@ def assess(
     a resample's metric and cut; a cut that was not tuned on these rows has none. The
     metric's interval is that of a Dirichlet(counts + 1) posterior, less the optimism.
     Weights must not be negative. Without `sample`, rows count as independent.
+    Fewer `draws` also make the bins coarser.
     """
     if not is_resamplable(tally):
         raise ValueError(
@@ -182,12 +197,12 @@ def assess(
             "Use the absolute weights for an estimate of the noise."
         )
     rng = np.random.default_rng(0)
-    bins, cut = _coarsen(tally, goal, cut)
+    bins, cut = _coarsen(tally, goal, cut, draws)
     if sample is not None and is_clustered(tally, sample):
-        positives, negatives = resample_groups(bins, sample, rng)
-        bins = with_design_effect(bins, design_effect(bins, goal, cut, sample))
+        positives, negatives = resample_groups(bins, sample, rng, draws)
+        bins = with_design_effect(bins, design_effect(bins, goal, cut, sample, draws))
     else:
-        positives, negatives = resample_rows(bins, rng)
+        positives, negatives = resample_rows(bins, rng, draws)
     counts = _at_cuts(positives, negatives)
     drawn, observed = _values(goal, counts), goal.value(*bins.counts())
     exact, smooth = _choose_again(bins, goal, cut, positives, negatives, counts, drawn)
@@ -195,7 +210,9 @@ def assess(
     optimism = _optimism(drawn, observed, chosen, cut) if was_tuned else 0.0
     tails = _tails(bins, cut, level)
     ends = np.quantile([exact, smooth], tails, axis=1, method="nearest")
-    figures = np.append(_score_interval(bins, goal, cut, tails, rng), observed[cut])
+    count = _SCORE_DRAWS_A_RESAMPLE * draws
+    interval = _score_interval(bins, goal, cut, tails, rng, count)
+    figures = np.append(interval, observed[cut])
     low, high, expected_score = np.clip(
         figures - optimism, *goal.metric._range
     ).tolist()

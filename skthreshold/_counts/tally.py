@@ -24,6 +24,7 @@ class Tally:
     one independent positive and one independent negative row stand for.
     `row_weights` are the weights that each class's rows share, or 0 if they differ.
     `guessed_unit` is how many times the guess that they are counts may overstate rows.
+    With `bars_lowest`, the last bin holds rows that no threshold flags.
     """
 
     high: ndarray
@@ -35,6 +36,7 @@ class Tally:
     # False for margins and measurements, which may lie within [0, 1] by chance.
     may_hold_probabilities: bool = True
     guessed_unit: float = 1.0
+    bars_lowest: bool = False
 
     def weighted_by(self, weights: WeightSummary, weight_type: str) -> "Tally":
         """Return the tally with what its rows' weights are worth."""
@@ -50,6 +52,11 @@ class Tally:
     def first_cut(self) -> int:
         """The first cut that a threshold can make: +inf is always flagged."""
         return int(self.high[0] == np.inf)
+
+    @property
+    def last_cut(self) -> int:
+        """The last cut that a threshold can make."""
+        return len(self.high) - self.bars_lowest
 
     @property
     def holds_probabilities(self) -> bool:
@@ -96,7 +103,7 @@ class Tally:
 
     def cut_at(self, threshold: float) -> int:
         """Return the cut that flags the bins wholly at or above a threshold."""
-        return int(np.count_nonzero(self.low >= threshold))
+        return min(int(np.count_nonzero(self.low >= threshold)), self.last_cut)
 
     def is_exact_at(self, threshold: float) -> bool:
         """Whether a threshold falls between bins, so that its counts are known."""
@@ -105,7 +112,7 @@ class Tally:
     def keep(self, cuts: ndarray) -> "Tally":
         """Merge bins so that only these cuts and the outermost ones remain."""
         is_kept = np.zeros(len(self.tp), dtype=bool)
-        is_kept[cuts] = is_kept[0] = is_kept[self.first_cut] = is_kept[-1] = True
+        is_kept[cuts] = is_kept[[0, self.first_cut, self.last_cut, -1]] = True
         cuts = is_kept.nonzero()[0]
         return replace(
             self,

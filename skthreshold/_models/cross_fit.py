@@ -1,9 +1,8 @@
 """The one cross-fitting routine: from an estimator and rows to a model and evidence."""
 
 import sys
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from joblib.parallel import get_active_backend
@@ -13,14 +12,13 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._evidence.output import Output
 from .._evidence.rows import Evidence
 from .._typing import Cv, Features, Model, Seed
+from .._validation.progress import with_progress
 from .alignment import Alignment, Fold, align
 from .data import Data, take_rows
 from .fit_params import FitParams
 from .readers import Reader
 from .scoring_model import FittedModel, ScoringModel, evidence_of
 from .splits import Split, draw_splits
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,17 +84,6 @@ def _fit_one(estimator: Model, reader: Reader, shared: _Shared, job: _Job) -> _F
     return _Fit(fitted if job.keeps_model else replace(fitted, model=None), scores)
 
 
-def _with_progress(results: Iterable[Result], total: int) -> Iterator[Result]:
-    try:
-        from tqdm.auto import tqdm
-    except ImportError:
-        for done, result in enumerate(results, start=1):
-            print(f"Fitting: {done}/{total}", file=sys.stderr)
-            yield result
-    else:
-        yield from tqdm(results, total=total, desc="Fitting", unit="fit")
-
-
 def _splits_of(data: Data, training: Training) -> list[Split]:
     """Draw the splits; raise, before any training, if a side would see one class."""
     if training.cv is None:
@@ -140,7 +127,7 @@ def _fit_all(
     streams = training.verbose and get_active_backend()[0].supports_return_generator
     parallel = Parallel(training.n_jobs, return_as="generator" if streams else "list")
     fits = parallel(delayed(_fit_one)(estimator, reader, shared, job) for job in jobs)
-    return list(_with_progress(fits, len(jobs)) if training.verbose else fits)
+    return list(with_progress(fits, len(jobs), "Fitting", "fit", training.verbose))
 
 
 def output_of(reader: Reader) -> Output:

@@ -10,6 +10,7 @@ from .._choice.choose import allowed_cuts
 from .._choice.constraints import InfeasibleError
 from .._choice.exact import best_cut
 from .._choice.goal import Goal
+from .._choice.resampling import DRAWS
 from .._choice.uncertainty import assess, with_design_effect
 from .._counts.sample import rising
 from .._counts.tally import Tally
@@ -221,6 +222,7 @@ def describe_cut(
     level: float,
     *,
     is_by_hand: bool,
+    draws: int = DRAWS,
 ) -> Report:
     """Describe a threshold on rising scores, without notes."""
     level = check_share(level, "level")
@@ -233,6 +235,7 @@ def describe_cut(
         counted.sample,
         level,
         was_tuned=not is_by_hand,
+        draws=draws,
     )
     tp, fp, fn, tn = counts = tuple(map(float, goal.rescale(*tally.counts(cut))))
     report = Report(
