@@ -113,9 +113,12 @@ def warn_if_still_distorted(
     gaps = excess if may_be_lower else np.maximum(excess, shortfall)
     if gaps.max() > 0:
         worst = int(gaps.argmax())
+        twice = " Sampling that prevalence undoes must not be in pos_weight as well."
         warn(
             f"The probabilities of class {listing(classes[[worst]])} average "
             f"{expected[worst]:.3g}, but its share of the rows is {shares[worst]:.3g}, "
             "so the formula has not undone the model's distortion. Check loss and "
             'pos_weight in UndistortedClassifier, or use its method="fitted".'
+            + twice
+            * bool(expected[worst] < shares[worst])
         )

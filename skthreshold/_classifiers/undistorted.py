@@ -68,7 +68,8 @@ class UndistortedClassifier(CalibratedWrapper):
     prevalence : float, array-like or dict, optional
         The base rate in deployment, where the rows given to `fit` have another: the
         share of ``classes_[1]``, or a share for each class or label. `pos_weight`
-        then says only what training did to rows like those given to `fit`.
+        then says only what training did to rows like those given to `fit`. If
+        it includes the sampling too, the formula alone undoes that twice.
     cv, train_weight, align, nested, n_jobs, random_state, verbose, weight_type
         As in `ThresholdClassifier`.
 

@@ -15,6 +15,9 @@ from .rows import MOST_STORED_ROWS, Columns, Evidence
 from .target import Classes
 
 _BINS = 8
+# The folds' scores, even aligned, miss the final model's by about as much as their own
+# sampling noise. That is partly bias, so it doubles the standard error.
+_CROSS_FITTED_NOISE = 2.0**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +44,7 @@ class Shares:
     """The share of rows in each of some events, along the last axis.
 
     `sizes` are the numbers of independent rows that would be as noisy, and `effects`
-    the factors by which groups have lessened them.
+    the factors by which groups have lessened them. Cross-fitted rows count for less.
     """
 
     values: ndarray
@@ -65,6 +68,7 @@ class _Rows:
         # What each row adds to the variance of a share.
         self.noise = np.abs(self.parts / (total or 1) if are_repeats else self.parts**2)
         self.groups = None if rows.groups is None else rows.groups[self.taken]
+        self.doubt = 1.0 if rows.is_final_model else _CROSS_FITTED_NOISE
         self.count = 0 if self.groups is None else len(np.unique(self.groups))
 
     def measure(self, event: ndarray) -> tuple[float, float, float]:
@@ -86,7 +90,7 @@ class _Rows:
             pulls = np.bincount(self.groups, self.parts * (event - share))
             together = pulls @ pulls / spread * self.count / (self.count - 1)
         together = max(alone, together)
-        return share, 1 / together, together / alone
+        return share, 1 / (together * self.doubt), together / alone
 
 
 def _shares(events: Iterable[ndarray], strata: list[_Rows]) -> Shares:

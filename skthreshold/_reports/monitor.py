@@ -204,6 +204,11 @@ def report_on_shift(
         notes.append("The tuning rows are one group, so hardly any shift can be told.")
     elif baseline.groups:
         notes.append("The new rows are taken to come in groups like the tuning rows.")
+    if not tuning.evidence.is_final_model:
+        notes.append(
+            "The tuning scores came from the folds' models, so their noise is taken to "
+            "be twice as great. After retune on fresh rows, smaller shifts are seen."
+        )
     rate, interval, on_rate = _base_rate(baseline, new_mixture, positive, level)
     report = MonitorReport(
         FrozenMapping(dict(zip(names, expected.tolist(), strict=True))),

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 Points = tuple[ndarray, ndarray]
 
 _MOST_NAMED = 8
-_FEWEST_IN_A_BIN = 20  # with fewer rows, the lines of many classes are a tangle
+_FEWEST_IN_A_BIN = 50  # with fewer rows, the lines of many classes are a tangle
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -49,12 +49,13 @@ class DistortionDisplay:
         Outputs, and the real probabilities that they stand for by the formula.
     before, after : pair of ndarray, optional
         For each occupied bin of outputs: the mean output, or the mean corrected
-        probability, and the share of positives. Both use the same bins of rows.
+        probability, and the share of positives. With two classes both use the same
+        bins of rows. With more, or with labels, `after` bins the corrected ones.
     name : str
         The curve's label.
     by_class : dict, optional
         From each of many classes or labels to its own `before` and `after`, in the
-        bins that have 20 rows. They are drawn thin, behind those of all together.
+        bins that have 50 rows. They are drawn thin, behind those of all together.
 
     Attributes
     ----------
@@ -281,18 +282,25 @@ def _of_many(
     classes: ndarray, columns: list[Sample], real: ndarray, n_bins: int, strategy: str
 ) -> dict[str, Any]:
     """Return the points of each class or label, and those of all their cells."""
-    by_class = {}
-    for name, rows, own in zip(classes.tolist(), columns, real.T, strict=True):
-        points = _reliability(rows, own, n_bins, strategy, _FEWEST_IN_A_BIN)
-        by_class[name] = points["before"], points["after"]
+
+    def lines(rows: Sample, own: ndarray, fewest: int) -> tuple[Points, Points]:
+        # The correction reorders a class's rows, so the outputs' bins would mix them.
+        before, after = (
+            _reliability(one, one.scores, n_bins, strategy, fewest)["before"]
+            for one in (rows, Sample(rows.positive, own, rows.weights))
+        )
+        return before, after
+
+    each = zip(classes.tolist(), columns, real.T, strict=True)
+    by_class = {name: lines(rows, own, _FEWEST_IN_A_BIN) for name, rows, own in each}
     weights = columns[0].weights
     cells = Sample(
         np.concatenate([rows.positive for rows in columns]),
         np.concatenate([rows.scores for rows in columns]),
         None if weights is None else np.tile(weights, len(columns)),
     )
-    pooled = _reliability(cells, real.T.ravel(), n_bins, strategy)
-    return {**pooled, "by_class": by_class}
+    before, after = lines(cells, real.T.ravel(), 1)
+    return {"before": before, "after": after, "by_class": by_class}
 
 
 def _reliability(

@@ -103,7 +103,7 @@ def test_a_pos_weight_that_the_rows_contradict_is_named():
     with pytest.warns(ThresholdWarning, match="contradict pos_weight.*prevalence"):
         model.fit(x, y)
     model.set_params(method="analytic").fit(x, y)
-    with pytest.warns(ThresholdWarning, match="Check loss and pos_weight"):
+    with pytest.warns(ThresholdWarning, match="must not be in pos_weight as well"):
         model.set_params(prevalence=0.02).fit(x, y)
     weighted = LogisticRegression(class_weight={False: 1, True: 20})
     UndistortedClassifier(weighted, pos_weight=20).fit(x, y)

@@ -1,0 +1,94 @@
+"""How often `monitor` is right, over many draws from known populations."""
+
+import numpy as np
+import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+
+from skthreshold import ThresholdClassifier
+from tests.helpers import data_file
+
+BATCH, RATE, NEW_RATE = 5000, 0.2, 0.35
+
+
+def draw(rng, rows, rate=RATE):
+    y = rng.random(rows) < rate
+    return rng.normal(size=(rows, 4)) + np.outer(y, [1.5, 1, 0.5, 0]), y
+
+
+def simulate(model, fits, batches, columns=slice(None)):
+    """Yield a false alarm, a doubling seen, the base rate's error and its cover."""
+    rng = np.random.default_rng(0)
+    for _ in range(fits):
+        X, y = draw(rng, 2000)
+        tuned = ThresholdClassifier(model, metric="f1").fit(X[:, columns], y)
+        for _ in range(batches):
+            same = draw(rng, BATCH)[0][:, columns]
+            flagged = tuned.predict(same)
+            share = flagged.mean()
+            chances = np.where(flagged, 2, (1 - 2 * share) / (1 - share)) / BATCH
+            doubled = same[rng.choice(BATCH, BATCH, p=chances)]
+            report = tuned.monitor(draw(rng, BATCH, NEW_RATE)[0][:, columns])
+            low, high = report.prevalence_interval or (np.nan, np.nan)
+            yield (
+                tuned.monitor(same).has_shifted,
+                tuned.monitor(doubled).has_shifted,
+                abs((report.prevalence or np.nan) - NEW_RATE),
+                low <= NEW_RATE <= high,
+            )
+
+
+def check(runs, most_false_alarms):
+    false_alarms, seen, error, cover = np.nanmean(list(runs), axis=0)
+    assert false_alarms <= most_false_alarms
+    assert seen >= 0.95
+    assert error <= 0.03
+    assert cover >= 0.9
+
+
+@pytest.mark.slow
+def test_precomputed_scores():
+    check(simulate("precomputed", 600, 1, columns=0), 0.06)
+
+
+def test_a_frozen_model_is_watched_as_its_scores_are():
+    rng = np.random.default_rng(0)
+    model, (X, y) = LogisticRegression().fit(*draw(rng, 500)), draw(rng, 2000)
+    new, _ = draw(rng, BATCH)
+    frozen = ThresholdClassifier(FrozenEstimator(model)).fit(X, y).monitor(new)
+    stored = ThresholdClassifier("precomputed").fit(model.predict_proba(X), y)
+    assert frozen.to_dict() == stored.monitor(model.predict_proba(new)).to_dict()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "model",
+    [
+        LogisticRegression(),
+        HistGradientBoostingClassifier(max_iter=30, max_bins=63),
+        RandomForestClassifier(15, random_state=0),
+    ],
+    ids=["logistic", "booster", "forest"],
+)
+def test_cross_fitted_models(model):
+    check(simulate(model, 20, 2), 0.1)
+
+
+def test_cross_fitted_rows_count_for_less_until_fresh_ones_replace_them():
+    rng = np.random.default_rng(0)
+    (X, y), (new, _) = draw(rng, 2000), draw(rng, BATCH, NEW_RATE)
+    tuned = ThresholdClassifier(LogisticRegression()).fit(X, y)
+    before, after = tuned.monitor(new), tuned.retune(*draw(rng, 2000)).monitor(new)
+    assert np.ptp(before.prevalence_interval) > 1.4 * np.ptp(after.prevalence_interval)
+    assert "folds' models" in str(before)
+    assert "folds' models" not in str(after)
+
+
+def test_real_drift_is_seen_and_gives_no_base_rate():
+    data = np.load(data_file("drift_electricity.npz"))
+    X, y = data["X"], data["y"]
+    tuned = ThresholdClassifier(LogisticRegression()).fit(X[:10_000], y[:10_000])
+    for period in np.array_split(X[10_000:], 7):
+        report = tuned.monitor(period)
+        assert (report.has_shifted, report.prevalence) == (True, None)
