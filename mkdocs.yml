@@ -18,6 +18,7 @@ nav:
   - precomputed.md
   - fitted.md
   - judging.md
+  - watching.md
   - pictures.md
   - storing.md
   - migrating.md

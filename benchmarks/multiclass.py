@@ -22,6 +22,7 @@ MODELS = {
 }
 TARGETS = {"f1_macro": 3, "balanced_accuracy": 10}
 SPLITS = 4
+GLASS_SPLITS = 24  # its rows are so few that four splits say little
 TEST_ROWS = 20_000
 
 
@@ -71,6 +72,14 @@ def main():
     table(
         ["set", "model", *(f"{m} gain (target {t})" for m, t in TARGETS.items())],
         ([*key, *map(mean_and_error, values.T)] for key, values in results.items()),
+    )
+    splits = [split("mc_glass", seed) for seed in range(GLASS_SPLITS)]
+    table(
+        ["model", f"macro-F1 gain on glass, {GLASS_SPLITS} splits"],
+        (
+            [kind, mean_and_error([next(gains(model, *s)) for s in splits])]
+            for kind, model in MODELS.items()
+        ),
     )
     if least < -1 or (overall.mean(axis=0) < list(TARGETS.values())).any():
         sys.exit("A target is missed.")

@@ -15,18 +15,20 @@ from sklearn.preprocessing import StandardScaler
 
 from skthreshold import ThresholdClassifier, compare
 
-WEEK = 7 * 48
+DAY, WEEK = 48, 7 * 48
 TRAINING, PERIOD = 26 * WEEK, 2 * WEEK
 BUDGET = 0.1
 
 data = load("drift_electricity.npz", __doc__)
 X, y = data["X"], data["y"]
-weeks = np.arange(len(y)) // WEEK  # rows of one week are alike, so they form a group
+# Neighbouring rows are alike, so monitor and compare count days and weeks, not rows.
+days, weeks = np.arange(len(y)) // DAY, np.arange(len(y)) // WEEK
 past, future = slice(TRAINING), slice(TRAINING, None)
 
 model = make_pipeline(StandardScaler(), LogisticRegression())
-fixed = ThresholdClassifier(model, cv=TimeSeriesSplit(4))
-fixed.fit(X[past], y[past])
+splits = list(TimeSeriesSplit(4, test_size=5 * WEEK).split(X[past]))
+fixed = ThresholdClassifier(model, cv=splits)
+fixed.fit(X[past], y[past], groups=days[past])
 fixed_budget = deepcopy(fixed).retune(metric="recall", at_most={"alert_rate": BUDGET})
 retuned, kept_budget = deepcopy(fixed), deepcopy(fixed_budget)
 
@@ -42,7 +44,7 @@ for start in range(TRAINING, len(y), PERIOD):
     if report.has_shifted and not any(alarms):
         print(f"The first alarm, in week {weeks[start] + 1}:\n{report}\n")
     alarms.append(report.has_shifted)
-    retuned.retune(X[now], y[now])  # the labels arrive when the period is over
+    retuned.retune(X[now], y[now], groups=days[now])  # once the labels have arrived
 
 print(f"{sum(alarms)} of {len(alarms)} periods differed from the one before.\n")
 print("Retuned every two weeks (a) against a fixed cut (b):")

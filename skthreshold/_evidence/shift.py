@@ -51,6 +51,20 @@ def _covariance(above: ndarray) -> ndarray:
     return np.minimum(first, second) - first * second
 
 
+def _misfits(
+    classes: ndarray, sizes: ndarray, new: ndarray, new_size: float
+) -> ndarray:
+    """Return the chi-square of new shares against each mixture of the classes'."""
+    mix, sizes = np.column_stack([1 - _BASE_RATES, _BASE_RATES]), sizes[:, None]
+    # Half a row in each bin, so that an empty one is not taken for impossible.
+    prior = np.arange(1, len(new) + 1) / 2
+    smooth = (classes * sizes + prior) / (sizes + (len(new) + 1) / 2)
+    noise = _covariance(mix @ smooth) / new_size
+    noise += np.einsum("rc,cij->rij", mix**2 / sizes.T, _covariance(smooth))
+    gaps = new - mix @ classes
+    return (gaps * np.linalg.solve(noise, gaps[..., None])[..., 0]).sum(axis=1)
+
+
 def fit_base_rate(
     old: Shares, new: Shares, level: float
 ) -> tuple[float, float, float] | None:
@@ -59,19 +73,17 @@ def fit_base_rate(
     The new scores are fitted as a mixture of the two classes' old ones, by least
     chi-square with the noise of both samples. None says that no mixture fits.
     """
-    edges, classes = len(new.values), old.part(slice(1, None))
-    sizes = classes.sizes.mean(axis=1, keepdims=True)
-    mix = np.column_stack([1 - _BASE_RATES, _BASE_RATES])
-    # Half a row in each bin, so that an empty one is not taken for impossible.
-    prior = np.arange(1, edges + 1) / 2
-    smooth = (classes.values * sizes + prior) / (sizes + (edges + 1) / 2)
-    noise = _covariance(mix @ smooth) / (new.sizes / old.effects[0]).mean()
-    noise += np.einsum("rc,cij->rij", mix**2 / sizes.T, _covariance(smooth))
-    gaps = new.values - mix @ classes.values
-    misfit = (gaps * np.linalg.solve(noise, gaps[..., None])[..., 0]).sum(axis=1)
-    best = misfit.argmin()
-    if chdtrc(edges - 1, misfit[best]) < _LEAST_FIT:
+    classes = old.part(slice(1, None))
+    sizes, new_size = classes.sizes.mean(axis=1), (new.sizes / old.effects[0]).mean()
+    misfit = strict = _misfits(classes.values, sizes, new.values, new_size)
+    if (old.effects > 1).any():
+        # Groups widen the interval, but their noise must not excuse a poor fit: it
+        # would let most real drift pass for a change of base rate.
+        sizes = (classes.sizes * classes.effects).mean(axis=1)
+        strict = _misfits(classes.values, sizes, new.values, new.sizes.mean())
+    if chdtrc(len(new.values) - 1, strict.min()) < _LEAST_FIT:
         return None
+    best = misfit.argmin()
     inside = np.flatnonzero(misfit <= misfit[best] + chdtri(1, 1 - level))
     ends = np.clip([inside[0] - 1, inside[-1] + 1], 0, len(_BASE_RATES) - 1)
     low, high = _BASE_RATES[ends].tolist()

@@ -258,11 +258,19 @@ class DistortionDisplay:
                 *ax.plot(*after, ".-", color=BLUE, ms=3, zorder=1, **thin),
             )
             if is_named and len(before[0]):
-                # Where a line is furthest from the diagonal, it is likeliest alone.
-                x, y = np.array(before)[:, np.abs(before[0] - before[1]).argmax()]
+                others = [lines[0] for key, lines in by_class.items() if key != name]
+                x, y = _loneliest(before, others)
                 ax.text(x, y, f" {name}", va="top", size="small", parse_math=False)
         if by_class:
             ax.plot([], [], color=GREY, label="Each class or label", **thin)
+
+
+def _loneliest(line: Points, others: list[Points]) -> ndarray:
+    """Return the point of a line that is furthest from the others and the diagonal."""
+    points = np.transpose(line)
+    rivals = np.hstack([*others, np.linspace([0, 0], [1, 1]).T]).T
+    gaps = np.linalg.norm(points[:, None] - rivals, axis=2).min(axis=1)
+    return points[gaps.argmax()]
 
 
 def _formula(loss: str | Loss, pos_weight: object) -> dict[str, Any]:
