@@ -1,7 +1,5 @@
 """The one search: from counts and a goal to a cut."""
 
-from bisect import bisect_left
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +11,7 @@ from .._counts.weights import summarise_weights
 from .constraints import Constraint, InfeasibleError, explain_infeasible
 from .exact import best_cut
 from .goal import Goal
-from .guarantees import check_guaranteeable, guaranteed
+from .guarantees import check_guaranteeable, guaranteed, hardest_bound
 from .risk_curve import PooledRisk
 from .smooth import smooth_cut
 
@@ -37,12 +35,11 @@ def check_attainable(goal: Goal, positive: ndarray, weights: ndarray | None) -> 
 def _best_guarantee(
     tally: Tally, goal: Goal, sample: Sample | None, constraint: Constraint
 ) -> str:
-    """Name a bound, found by bisection, that these rows could guarantee instead."""
+    """Name a bound that these rows could guarantee instead."""
     if goal.confidence is None:
         return ""
 
-    def holds(percent: int) -> bool:
-        milder = replace(constraint, bound=percent / 100)
+    def holds(milder: Constraint) -> bool:
         try:
             safe = guaranteed(
                 tally, milder, goal.failure_chance, goal.prevalence, sample
@@ -51,9 +48,8 @@ def _best_guarantee(
             return False
         return bool(safe[tally.first_cut : tally.last_cut + 1].any())
 
-    hardest_last = range(1, 100) if constraint.is_floor else range(99, 0, -1)
-    held = bisect_left(hardest_last, True, key=lambda percent: not holds(percent))
-    return f", and {hardest_last[held - 1] / 100:g} can be guaranteed" if held else ""
+    bound = hardest_bound(constraint, holds)
+    return f", and {bound:g} can be guaranteed" if bound else ""
 
 
 def allowed_cuts(tally: Tally, goal: Goal, sample: Sample | None = None) -> ndarray:

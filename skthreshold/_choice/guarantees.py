@@ -7,8 +7,10 @@ which a bound may fail.
 """
 
 import math
-from dataclasses import dataclass
-from functools import reduce
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from itertools import pairwise
 
 import numpy as np
@@ -19,6 +21,10 @@ from .._counts.sample import Sample
 from .._counts.tally import Tally
 from ..metrics._rates import CELLS, FN, FP, TN, TP, Rate
 from .constraints import Constraint, InfeasibleError
+
+# Marks the columns of tp, fp, fn and tn that are evidence enough for a claim.
+_Test = Callable[[ndarray], ndarray]
+_BLOCKS = 32
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,19 @@ class _Claim:
     def classes(self) -> set[int]:
         """The classes among the trials: 0 for the positives, 1 for the negatives."""
         return {int(cell not in (TP, FN)) for cell in self.trials}
+
+    @property
+    def sides(self) -> list[list[int]]:
+        """For each class, the cell whose rows tell against the claim, and the other."""
+        return [
+            sorted(cells, key=lambda c: (c not in self.errors, c in self.trials))
+            for cells in ((TP, FN), (FP, TN))
+        ]
+
+    def worst(self, least: ndarray, most: ndarray) -> ndarray:
+        """Return counts that fail a test if any between these extremes do."""
+        against = [side[0] for side in self.sides]
+        return np.array([(most if c in against else least)[c] for c in range(4)])
 
 
 def _claim(constraint: Constraint) -> _Claim:
@@ -173,11 +192,8 @@ def _mixture_passes(
 ) -> ndarray:
     """Bound each class's rate on its own, and mix the worst cases at the base rate."""
     worst = np.empty_like(rows)
-    for cells, share in (((TP, FN), prevalence), ((FP, TN), 1 - prevalence)):
-        # Rows are moved into the errors, and out of the other trials.
-        grow, shrink = sorted(
-            cells, key=lambda c: (c not in claim.errors, c in claim.trials)
-        )
+    shares = prevalence, 1 - prevalence
+    for (grow, shrink), share in zip(claim.sides, shares, strict=True):
         worst[grow] = share * _upper_share(rows[grow], rows[shrink], alpha / 2)
         worst[shrink] = share - worst[grow]
     errors, trials = (worst[list(c)].sum(axis=0) for c in (claim.errors, claim.trials))
@@ -200,6 +216,85 @@ def _starts(claim: _Claim, trials: ndarray, alpha: float) -> ndarray:
     return np.unique(reached.searchsorted(sizes[sizes <= most] - 1e-9))
 
 
+def _steps_passed(claim: _Claim, test: _Test, rows: ndarray) -> int:
+    """Return how many steps pass before the first that fails.
+
+    Tests are slow, so a block of steps is passed at once if its worst counts pass.
+    """
+    steps = rows.shape[1]
+    if not test(rows[:, :1])[0]:
+        return 0
+    if steps <= _BLOCKS:
+        return int(np.logical_and.accumulate(test(rows)).sum())
+    size = -(-steps // _BLOCKS)
+    firsts = np.arange(0, steps, size)
+    extremes = (f.reduceat(rows, firsts, axis=1) for f in (np.minimum, np.maximum))
+    for first in firsts[~test(claim.worst(*extremes))].tolist():
+        block = rows[:, first : first + size]
+        if (passed := _steps_passed(claim, test, block)) < block.shape[1]:
+            return first + passed
+    return steps
+
+
+class Walk:
+    """The tests of one bound along a tally's cuts; `safe` marks those that passed."""
+
+    def __init__(
+        self,
+        tally: Tally,
+        constraint: Constraint,
+        alpha: float,
+        prevalence: float | None,
+        sample: Sample | None = None,
+    ) -> None:
+        self._claim = claim = _claim(constraint)
+        self._order = slice(None, None, 1 if claim.from_top else -1)
+        # Where each walk starts, the first step that it did not pass, and its test.
+        self._stretches: list[tuple[int, int, _Test]] = []
+        safe = np.full(len(tally.tp), claim.tolerated == 1)
+        self.safe = safe[self._order]
+        if claim.tolerated == 1:
+            return
+        per_row = np.tile([weight or 1.0 for weight in tally.row_weights], 2)
+        self._rows = rows = np.array(tally.counts(self._order), dtype=np.float64)
+        np.round(np.divide(rows, per_row[:, None], out=rows), out=rows)
+        if sample is not None and sample.groups is not None:
+            rows /= _rows_per_group(claim, sample.without_zero_weights(), tally)
+            most = rows[list(claim.trials), -1 if claim.grows else 0].sum()
+            _require_enough(constraint, alpha, most, grouped=True)
+        starts = _starts(claim, rows[list(claim.trials)].sum(axis=0), alpha)
+        passes = partial(_binomial_passes, claim)
+        if prevalence is not None and len(claim.classes) == 2:
+            passes = partial(_mixture_passes, claim, prevalence=prevalence)
+        budget = 0.0
+        for start, stop in pairwise([*starts, len(safe)]):
+            # A walk that arrives unbroken brings its share of alpha along.
+            budget = alpha / len(starts) + (budget if start and safe[start - 1] else 0)
+            test = partial(passes, alpha=budget)
+            end = start + _steps_passed(claim, test, rows[:, start:stop])
+            safe[start:end] = True
+            self._stretches.append((start, end, test))
+
+    def turning_bins(self) -> ndarray:
+        """Mark the bins in which a walk starts or is seen to stop."""
+        turns = np.diff(self.safe[self._order])
+        turns[[start - 1 for start, _, _ in self._stretches if start]] = True
+        return turns[self._order]
+
+    def doubtful_bins(self) -> ndarray:
+        """Mark those, and the bins between safe cuts in which a cut may yet fail.
+
+        Once each of them holds one score, this is the walk along all distinct cuts.
+        """
+        doubts = self.turning_bins()[self._order]
+        for start, end, test in self._stretches:
+            rows = self._rows[:, start:end]
+            pair = rows[:, :-1], rows[:, 1:]
+            worst = self._claim.worst(np.minimum(*pair), np.maximum(*pair))
+            doubts[start:][: worst.shape[1]] |= ~test(worst)
+        return doubts[self._order]
+
+
 def guaranteed(
     tally: Tally,
     constraint: Constraint,
@@ -208,27 +303,15 @@ def guaranteed(
     sample: Sample | None,
 ) -> ndarray:
     """Mark cuts so that, but for a chance of alpha, all marked ones meet the bound."""
-    claim = _claim(constraint)
-    if claim.tolerated == 1:
-        return np.ones(len(tally.tp), dtype=bool)
-    walk = slice(None, None, 1 if claim.from_top else -1)
-    per_row = np.tile([weight or 1.0 for weight in tally.row_weights], 2)
-    rows = np.round(np.array(tally.counts(walk)) / per_row[:, None])
-    if sample is not None and sample.groups is not None:
-        rows /= _rows_per_group(claim, sample.without_zero_weights(), tally)
-        most = rows[list(claim.trials), -1 if claim.grows else 0].sum()
-        _require_enough(constraint, alpha, most, grouped=True)
-    trials = rows[list(claim.trials)].sum(axis=0)
-    starts = _starts(claim, trials, alpha)
-    safe = np.zeros(len(trials), dtype=bool)
-    budget = 0.0
-    for start, stop in pairwise([*starts, len(trials)]):
-        # A walk that arrives unbroken brings its share of alpha along.
-        budget = alpha / len(starts) + (budget if start and safe[start - 1] else 0.0)
-        stretch = rows[:, start:stop]
-        if prevalence is not None and len(claim.classes) == 2:
-            passes = _mixture_passes(claim, stretch, budget, prevalence)
-        else:
-            passes = _binomial_passes(claim, stretch, budget)
-        safe[start:stop] = np.logical_and.accumulate(passes)
-    return safe[walk]
+    return Walk(tally, constraint, alpha, prevalence, sample).safe
+
+
+def hardest_bound(
+    constraint: Constraint, holds: Callable[[Constraint], bool]
+) -> float | None:
+    """Return, by bisection, the hardest whole percentage that holds in its place."""
+    percents = range(1, 100) if constraint.is_floor else range(99, 0, -1)
+    held = bisect_left(
+        percents, True, key=lambda p: not holds(replace(constraint, bound=p / 100))
+    )
+    return percents[held - 1] / 100 if held else None

@@ -14,6 +14,8 @@ from .weights import WeightSummary, summarise_weights
 # The rows of a table of bins.
 LOW, HIGH, ROWS, POSITIVES, NEGATIVES = range(5)
 
+_LOOKUP_CELLS = 1 << 16
+
 
 def _ordinals(scores: ndarray) -> ndarray:
     """Number all float64 values in order, so that even steps are steps of magnitude."""
@@ -36,6 +38,10 @@ class Grid:
             position = (_ordinals(scores) if self.by_magnitude else scores) - self.start
             position *= self.scale
         return position.clip(0.0, self.size - 1.0, out=position).astype(np.intp)
+
+    def finer(self, times: int) -> "Grid":
+        """Return the grid with so many bins in place of each."""
+        return replace(self, scale=self.scale * times, size=self.size * times)
 
     def floored_at(self, score: float) -> "Grid":
         """Return the grid moved so that its first bin ends just above a score."""
@@ -60,7 +66,7 @@ def grid_for(pilot: ndarray, size: int) -> Grid:
         used = int(np.count_nonzero(cells[1:] != cells[:-1])) + 1
         if used > most:
             best, most = grid, used
-        if 4 * used > min(len(bulk), size):
+        if 3 * used > 2 * min(len(bulk), size):
             break
     return best
 
@@ -133,21 +139,18 @@ class Selection:
     """Picks out the rows of some ascending bins, and counts or gathers them."""
 
     def __init__(self, grid: Grid, bins: ndarray) -> None:
-        self.grid, self.low, self.high = grid, bins[LOW], bins[HIGH]
-        # Every bin lies within one cell of the grid, so cells point to their bins.
+        self.low, self.high = bins[LOW], bins[HIGH]
         cells = grid.cells(self.low)
         self.share_cells = bool((cells[1:] == cells[:-1]).any())
         if self.share_cells:
-            # Then a finer grid only tells which rows are worth looking up.
-            self.grid = grid = replace(grid, scale=grid.scale * 16, size=grid.size * 16)
-            opens, closes = (
-                np.bincount(grid.cells(ends) + step, minlength=grid.size + 1)
-                for step, ends in enumerate((self.low, self.high))
-            )
-            self.bin_in_cell = ((opens - closes).cumsum() - 1).astype(np.int32)
-        else:
-            self.bin_in_cell = np.full(grid.size, -1)
-            self.bin_in_cell[cells] = np.arange(len(cells))
+            grid = grid.finer(max(_LOOKUP_CELLS // grid.size, 1))
+        # A cell points to the last bin that reaches it, and to -1 if none does.
+        opened, closed = (
+            np.bincount(grid.cells(ends) + step, minlength=grid.size + 1).cumsum()
+            for step, ends in enumerate((self.low, self.high))
+        )
+        self.grid = grid
+        self.bin_in_cell = np.where(opened > closed, opened - 1, -1).astype(np.int32)
 
     def _select(self, chunk: Chunk) -> tuple[ndarray, ndarray, ndarray]:
         """Return the positions of the selected rows, their scores and their bins."""
@@ -165,7 +168,8 @@ class Selection:
         rows = rows.take(near) if is_narrow else near
         scores, bins = scores.take(near), bins.take(near)
         if self.share_cells:
-            bins = self.low.searchsorted(scores, side="right") - 1
+            earlier = (scores < self.low.take(bins)).nonzero()[0]
+            bins[earlier] = self.low.searchsorted(scores[earlier], side="right") - 1
         inside = (scores >= self.low.take(bins)) & (scores <= self.high.take(bins))
         if chunk.raw_weights is not None:
             inside &= chunk.raw_weights[rows].reshape(-1) != 0
@@ -173,18 +177,18 @@ class Selection:
             return rows, scores, bins
         return rows[inside], scores[inside], bins[inside]
 
-    def split(self, parts: int, chunk: Chunk) -> Histogram:
-        """Count each bin in so many parts, of even width in magnitude."""
+    def split(self, parts: ndarray, chunk: Chunk) -> Histogram:
+        """Count each bin in its number of parts, of even width in magnitude."""
         rows, scores, bins = self._select(chunk)
         sample = chunk.take(scores, rows)
         start = _ordinals(self.low)
         # Unsigned, because the distance between two ordinals may pass 2⁶³.
-        step = (_ordinals(self.high) - start).view(np.uint64) // np.uint64(
-            parts
-        ) + np.uint64(1)
+        width = (_ordinals(self.high) - start).view(np.uint64)
+        step = width // parts.astype(np.uint64) + np.uint64(1)
         offset = (_ordinals(sample.scores) - start.take(bins)).view(np.uint64)
-        cells = bins * parts + (offset // step.take(bins)).astype(np.intp)
-        table = _count(cells, sample.scores, sample, len(start) * parts)
+        cells = (offset // step.take(bins)).astype(np.intp)
+        cells += (parts.cumsum() - parts).take(bins)
+        table = _count(cells, sample.scores, sample, parts.sum())
         return Histogram(table, sample.scores.dtype)
 
     def gather(self, chunk: Chunk) -> list[Sample]:

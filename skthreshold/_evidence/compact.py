@@ -125,7 +125,7 @@ def warn_if_weights_are_missed(
 
 
 def _tally_for(sample: Sample, goal: Goal, default: float) -> Tally:
-    if pays_to_bin(len(sample), goal.method) and can_bound(goal):
+    if pays_to_bin(len(sample), goal.method) and can_bound(goal, has_groups=sample.groups is not None):
         is_stored = len(sample) > MOST_STORED_ROWS
         if not is_stored and (tally := tally_top(sample, goal)):
             return tally

@@ -78,8 +78,8 @@ def _count_in_chunks(
     if rows.is_lazy:
         raise ValueError(
             "This search needs all scores in order, which Dask input is not brought "
-            "into: that goes for a metric of your own, confidence, and negative "
-            "weights. Use a built-in metric, or pass arrays from .compute()."
+            "into: that goes for a metric of your own, and negative weights. "
+            "Use a built-in metric, or pass arrays from .compute()."
         )
     goal.check_weights(None, len(rows.arrays[0]))  # refuses before any slow work
     return None

@@ -50,7 +50,7 @@ def find_threshold(
     at no cost; of the rest, the one that flags the fewest rows does.
 
     Large arrays, memory maps and Dask arrays or series are read in chunks and not
-    sorted, except for a metric of your own, `confidence`, `groups` or negative weights.
+    sorted, except for a metric of your own, `groups` or negative weights.
 
     Parameters
     ----------

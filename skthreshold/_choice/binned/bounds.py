@@ -7,14 +7,17 @@ from numpy import ndarray
 
 from ..._counts.tally import Counts, Tally
 from ...metrics import Metric
+from ..constraints import Constraint
 from ..exact import rounding_margin, winning_cut
 from ..goal import Goal
+from ..guarantees import Walk, hardest_bound
 from ..smooth import smooth_bins
 
 
-def can_bound(goal: Goal) -> bool:
+def can_bound(goal: Goal, *, has_groups: bool = False) -> bool:
     """Whether bins are enough for this goal, so that the scores need no sorting."""
-    return goal.confidence is None and all(m._peaks_at_corners for m in goal.metrics)
+    counts_groups = has_groups and goal.confidence is not None
+    return not counts_groups and all(m._peaks_at_corners for m in goal.metrics)
 
 
 def _corners(tally: Tally, goal: Goal) -> Counts:
@@ -59,25 +62,47 @@ def is_hopeless_below(tally: Tally, goal: Goal) -> bool:
     return bool(bound[-1] < best - 2 * rounding_margin(goal, best))
 
 
+def _guarantee(
+    tally: Tally, goal: Goal, constraint: Constraint, met: ndarray
+) -> tuple[ndarray, ndarray]:
+    """Mark the cuts that are guaranteed so far, and the bins that may change that."""
+    walk = Walk(tally, constraint, goal.failure_chance, goal.prevalence)
+    doubts = walk.doubtful_bins()
+
+    def holds(milder: Constraint) -> bool:
+        other = Walk(tally, milder, goal.failure_chance, goal.prevalence)
+        doubts[other.turning_bins()] = True
+        return bool(other.safe[tally.first_cut :].any())
+
+    if not (met & walk.safe).any():
+        hardest_bound(constraint, holds)  # the error is to name it
+    return walk.safe, doubts
+
+
 def undecided_bins(tally: Tally, goal: Goal) -> ndarray:
     """Mark the bins inside which the search for this goal must still look."""
     corners = _corners(tally, goal)
     allowed = np.arange(len(tally.tp)) >= tally.first_cut
     may_allow = np.ones(len(tally.low), dtype=bool)
-    near_misses = np.zeros(len(tally.low), dtype=bool)
+    needed = np.zeros(len(tally.low), dtype=bool)
     conditions, surveys = [(allowed, may_allow)], []
     for constraint in goal.constraints:
         sign = 1 if constraint.is_floor else -1
         values, bound = _survey(constraint.metric, corners, sign)
         met = conditions[0][0] & constraint.admits(sign * values)
-        conditions.append((met, constraint.admits(sign * bound)))
+        may_meet = constraint.admits(sign * bound)
+        if goal.confidence is not None:
+            safe, doubts = _guarantee(tally, goal, constraint, met)
+            met, may_meet = met & safe, may_meet & (safe[:-1] | safe[1:])
+            needed |= doubts
+        conditions.append((met, may_meet))
         surveys.append((met, values, bound))
         allowed, may_allow = allowed & met, may_allow & conditions[-1][1]
     # An error is to name the best that is reachable, alone and given each other bound.
     for (met, values, bound), (given, may_give) in product(surveys, conditions):
         if not (met & given).any():
             reached = np.where(given, values, np.nan)
-            near_misses |= may_give & _may_beat(tally, goal, reached, bound)
+            needed |= may_give & _may_beat(tally, goal, reached, bound)
     values, bound = _survey(goal.metric, corners)
     values = np.where(allowed, values, np.nan)
     undecided = may_allow & _may_beat(tally, goal, values, bound)
@@ -87,4 +112,4 @@ def undecided_bins(tally: Tally, goal: Goal) -> ndarray:
         first, last = allowed.argmax(), len(allowed) - 1 - allowed[::-1].argmax()
         undecided[:first] |= may_allow[:first]
         undecided[last:] |= may_allow[last:]
-    return undecided | near_misses
+    return undecided | needed

@@ -37,6 +37,8 @@ _TIMES_MORE_FOR_SMOOTH = 10
 STORED_CUTS = 10_000
 
 _MOST_BINS = 4096
+# So fine a grid seldom needs a second pass over all rows to resolve the stored cuts.
+_TIMES_FINER_IF_STORED = 8
 _GATHERED_ROWS = 20_000
 _COPIED_ROWS = 150_000
 # Where no bound helps, as for a metric that is level to the last row, the rows are
@@ -101,10 +103,10 @@ def _too_coarse_to_store(tally: Tally, default: float) -> ndarray:
     )
 
 
-def _first_pass(rows: Rows, goal: Goal, *, try_floor: bool) -> tuple[Grid, Histogram]:
+def _first_pass(rows: Rows, goal: Goal, *, is_stored: bool) -> tuple[Grid, Histogram]:
     """Check all rows, and count them on a grid that suits them."""
     size = min(int(4 * len(rows.arrays[0]) ** 0.5) + 2, _MOST_BINS)
-    if try_floor and (guess := guess_floor(rows, goal)):
+    if not is_stored and (guess := guess_floor(rows, goal)):
         floor, pilot = guess
         above = pilot.scores[(pilot.scores >= floor) & np.isfinite(pilot.scores)]
         grid = grid_for(np.sort(above.astype(np.float64)), size // 2)
@@ -116,6 +118,8 @@ def _first_pass(rows: Rows, goal: Goal, *, try_floor: bool) -> tuple[Grid, Histo
         ):
             return grid, first
     grid = grid_for(rows.pilot(), size)
+    if is_stored:
+        grid = grid.finer(_TIMES_FINER_IF_STORED)
     first = rows.sum(partial(count_all, grid, goal.takes_negative_weights))
     if first.weights is not None and first.weights.lightest.min() < 0:
         raise NegativeWeightsError
@@ -125,7 +129,7 @@ def _first_pass(rows: Rows, goal: Goal, *, try_floor: bool) -> tuple[Grid, Histo
 def _most_copied(rows: Rows) -> int:
     """Return how many undecided rows are worth a copy that spares a pass over all."""
     length = len(rows.arrays[0])
-    local = 0 if rows.is_lazy else min(length // 64, 12 * _COPIED_ROWS)
+    local = 0 if rows.is_lazy else min(length // 32, 12 * _COPIED_ROWS)
     return min(max(_COPIED_ROWS, local), length // 8)
 
 
@@ -136,21 +140,26 @@ def tally_binned(rows: Rows, goal: Goal, default: float | None = None) -> Tally:
     are then also exact at that threshold, and fine all along the curve.
     """
     length, weight_type = len(rows.arrays[0]), rows.weight_type
-    grid, first = _first_pass(rows, goal, try_floor=default is None)
+    grid, first = _first_pass(rows, goal, is_stored=default is not None)
     table = first.occupied()
     if not table.size:
         raise all_weights_zero_error(length)
     tally = _as_tally(table, first, weight_type).checked()
     is_open: ndarray = np.ones(table.shape[1], dtype=bool)
-    waiting = np.inf
-    while (is_open := is_open & (table[LOW] < table[HIGH])).any():
+    waiting, all_rows = np.inf, rows
+    # A guarantee that stops inside a bin takes back cuts that had settled other bins.
+    may_reopen = goal.confidence is not None
+    while may_reopen or (is_open & (table[LOW] < table[HIGH])).any():
         undecided = undecided_bins(tally, goal)
         if default is not None:
             undecided |= _too_coarse_to_store(tally, default)
-        is_open &= undecided[::-1]
+        undecided = undecided[::-1] & (table[LOW] < table[HIGH])
+        is_open &= undecided
+        if may_reopen and not is_open.any():
+            is_open, rows, waiting = undecided, all_rows, np.inf
         if not is_open.any():
             break
-        if len(is_open) > _MOST_KEPT_BINS:
+        if len(is_open) > _MOST_KEPT_BINS and not may_reopen:
             keep = is_open | _landmarks(tally, goal, default)[::-1]
             table, starts = _merge_settled(table, tally, keep)
             is_open = is_open[starts]
@@ -170,9 +179,10 @@ def tally_binned(rows: Rows, goal: Goal, default: float | None = None) -> Tally:
             chosen = candidates[::-1]
             selection = Selection(grid, table[:, chosen])
             if sizes[-1] <= _most_copied(rows):
-                # Settled bins never reopen, so later passes need these rows only.
+                # Until a bin reopens, later passes need these rows only.
                 rows = Rows.of(joined(rows.sum(selection.gather)))
-            parts = max(_MOST_BINS // len(chosen), 4)
+            shares = table[ROWS, chosen] / sizes[-1]
+            parts = (shares * max(grid.size, _MOST_BINS)).astype(np.intp).clip(min=4)
             fresh = rows.sum(partial(selection.split, parts)).occupied()
 
         is_open = np.concatenate([is_open, np.ones(fresh.shape[1], bool)])
