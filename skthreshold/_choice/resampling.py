@@ -37,8 +37,11 @@ def resample_groups(
 ) -> tuple[ndarray, ndarray]:
     """Draw the same with one random factor for all rows of a group."""
     sample = sample.without_zero_weights()
-    groups = np.arange(len(sample)) if sample.groups is None else sample.groups
-    clusters = np.unique(groups, return_inverse=True)[1] % _MOST_CLUSTERS
+    if sample.groups is None:
+        clusters = np.arange(len(sample))
+    else:
+        clusters = np.unique(sample.groups, return_inverse=True)[1]
+    clusters %= _MOST_CLUSTERS
     if clusters.max() < 1:
         raise one_group_error()
     count = len(bins.low)

@@ -11,12 +11,19 @@ from .._counts.tally import Counts, Tally
 from .exact import best_cut
 from .goal import Goal
 from .resampling import DRAWS, one_group_error, resample_groups, resample_rows
-from .risk_curve import cumulate, expected_counts, fit_curves, refitted_risk
+from .risk_curve import (
+    cumulate,
+    effective_counts,
+    expected_counts,
+    fit_curves,
+    refitted_risk,
+)
 from .smooth import can_smooth, plausible
 
 _BINS, _BINS_IF_SLOW = 512, 48
 _SCORE_DRAWS_A_RESAMPLE = 8
 _LEAST_FREEDOM = 8
+_CELLS_A_BATCH = 100_000
 
 
 @dataclass(frozen=True)
@@ -50,13 +57,20 @@ def _at_cuts(positives: ndarray, negatives: ndarray) -> Counts:
     return tp, fp, tp[:, -1:] - tp, fp[:, -1:] - fp
 
 
-def _coarsen(tally: Tally, goal: Goal, cut: int, draws: int) -> tuple[Tally, int]:
+def _coarsen(
+    tally: Tally, goal: Goal, cut: int, draws: int, *, is_stored: bool
+) -> tuple[Tally, int]:
     """Merge bins, least of all near the cut; also return the cut's new position."""
     slow = goal.metric._is_slow
-    reach = np.geomspace(1, len(tally.tp), 8 if slow else 64 * draws // DRAWS).astype(
-        np.intp
-    )
-    near = np.clip(cut + np.concatenate([-reach, [0], reach]), 0, len(tally.high))
+    places = np.arange(len(tally.tp))
+    if not is_stored and (is_merged := tally.low < tally.high).any():
+        # A search leaves bins of very uneven size, so distances count their rows.
+        rows = np.add(*effective_counts(tally)).clip(min=1)
+        places = np.append(0, np.where(is_merged, rows, 1).cumsum())
+    steps = 8 if slow else 64 * draws // DRAWS
+    reach = np.geomspace(1, places[-1] + 1, steps).astype(np.intp)
+    near = places.searchsorted(places[cut] + np.concatenate([-reach, [0], reach]))
+    near = near.clip(max=len(tally.high))
     spread = tally.spread(_BINS_IF_SLOW if slow else _BINS * draws // DRAWS)
     cuts = np.union1d(spread, [tally.first_cut, tally.last_cut, *near])
     return tally.keep(cuts), int(cuts.searchsorted(cut))
@@ -136,32 +150,37 @@ def _threshold_span(bins: Tally, cuts: ndarray) -> tuple[float, float]:
 
 
 def _choose_again(
-    bins: Tally,
-    goal: Goal,
-    cut: int,
-    positives: ndarray,
-    negatives: ndarray,
-    counts: Counts,
-    drawn: ndarray,
-) -> tuple[ndarray, ndarray]:
-    """Return the exact and the smooth cut of each resample."""
+    bins: Tally, goal: Goal, cut: int, positives: ndarray, negatives: ndarray
+) -> tuple[ndarray, ndarray, ndarray]:
+    """Return each resample's metric at all cuts, and its exact and its smooth cut."""
     possible = np.arange(len(bins.tp)) >= bins.first_cut
     possible[bins.last_cut + 1 :] = False
-    allowed = possible & np.broadcast_to(goal.meets(*counts), drawn.shape)
-    allowed[~allowed.any(axis=1), cut] = True
-    exact = np.where(allowed, drawn, -np.inf).argmax(axis=1)
     feasible = possible & goal.meets(*bins.counts())
-    if not (
-        feasible.any() and can_smooth(bins, best := best_cut(bins, goal, feasible))
-    ):
-        return exact, exact
-    rows = positives / bins.units[0], negatives / bins.units[1]
-    risk = refitted_risk(fit_curves(bins), *rows)
-    totals = counts[0][:, -1:], counts[1][:, -1:]
-    expected = _values(goal, expected_counts(risk, np.add(*rows), *totals))
-    allowed &= plausible(bins, goal, np.arange(len(bins.tp)), best)
-    smooth = np.where(allowed, expected, -np.inf).argmax(axis=1)
-    return exact, np.where(allowed.any(axis=1), smooth, exact)
+    risk, (hit, alarm) = None, bins.units
+    if feasible.any() and can_smooth(bins, best := best_cut(bins, goal, feasible)):
+        risk = refitted_risk(fit_curves(bins), positives / hit, negatives / alarm)
+        near = plausible(bins, goal, np.arange(len(bins.tp)), best)
+
+    def choose(batch: ndarray) -> tuple[ndarray, ndarray, ndarray]:
+        counts = _at_cuts(positives[batch], negatives[batch])
+        drawn = _values(goal, counts)
+        allowed = possible & np.broadcast_to(goal.meets(*counts), drawn.shape)
+        allowed[~allowed.any(axis=1), cut] = True
+        exact = np.where(allowed, drawn, -np.inf).argmax(axis=1)
+        if risk is None:
+            return drawn, exact, exact
+        rows = positives[batch] / hit + negatives[batch] / alarm
+        totals = counts[0][:, -1:], counts[1][:, -1:]
+        expected = _values(goal, expected_counts(risk[batch], rows, *totals))
+        allowed &= near
+        smooth = np.where(allowed, expected, -np.inf).argmax(axis=1)
+        return drawn, exact, np.where(allowed.any(axis=1), smooth, exact)
+
+    # Batches save memory, but a slow metric's tangent is taken at the mean of all.
+    count = 1 if goal.metric._is_slow else 1 + positives.size // _CELLS_A_BATCH
+    chosen = map(choose, np.array_split(np.arange(len(positives)), count))
+    drawn, exact, smooth = map(np.concatenate, zip(*chosen, strict=True))
+    return drawn, exact, smooth
 
 
 def _optimism(drawn: ndarray, observed: ndarray, chosen: ndarray, cut: int) -> float:
@@ -197,15 +216,14 @@ def assess(
             "Use the absolute weights for an estimate of the noise."
         )
     rng = np.random.default_rng(0)
-    bins, cut = _coarsen(tally, goal, cut, draws)
+    bins, cut = _coarsen(tally, goal, cut, draws, is_stored=sample is None)
     if sample is not None and is_clustered(tally, sample):
         positives, negatives = resample_groups(bins, sample, rng, draws)
         bins = with_design_effect(bins, design_effect(bins, goal, cut, sample, draws))
     else:
         positives, negatives = resample_rows(bins, rng, draws)
-    counts = _at_cuts(positives, negatives)
-    drawn, observed = _values(goal, counts), goal.value(*bins.counts())
-    exact, smooth = _choose_again(bins, goal, cut, positives, negatives, counts, drawn)
+    drawn, exact, smooth = _choose_again(bins, goal, cut, positives, negatives)
+    observed = goal.value(*bins.counts())
     chosen = smooth if goal.method == "smooth" else exact
     optimism = _optimism(drawn, observed, chosen, cut) if was_tuned else 0.0
     tails = _tails(bins, cut, level)

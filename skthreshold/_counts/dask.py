@@ -1,5 +1,7 @@
 """Dask arrays and series as rows: workers read the blocks, and send back sums."""
 
+import sys
+import time
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -111,8 +113,9 @@ class DaskRows(Rows):
 
     is_lazy = True
 
-    def __init__(self, labels: Any, scores: Any, weights: Any) -> None:
+    def __init__(self, labels: Any, scores: Any, weights: Any, verbose: int) -> None:
         super().__init__(labels, scores, weights)
+        self.verbose, self.passes = verbose, 0
         names = "y_true", "y_score", "sample_weight"
         self.arrays = _aligned_arrays(dict(zip(names, self.arrays, strict=False)))
 
@@ -132,7 +135,17 @@ class DaskRows(Rows):
                 dask.delayed(_add_up)(*parts[start : start + _FAN_IN])
                 for start in range(0, len(parts), _FAN_IN)
             ]
-        return parts[0].compute().unwrap()
+        self.passes += 1
+        rows, count = len(self.arrays[0]), self.arrays[0].numblocks[0]
+        self._say(f"reading {rows:,} rows in {count:,} blocks")
+        began = time.perf_counter()
+        outcome = parts[0].compute()
+        self._say(f"done in {time.perf_counter() - began:.1f} s")
+        return outcome.unwrap()
+
+    def _say(self, news: str) -> None:
+        if self.verbose:
+            print(f"Pass {self.passes}: {news}", file=sys.stderr, flush=True)
 
     @cached_property
     def _survey(self) -> Survey:

@@ -124,8 +124,10 @@ def warn_if_weights_are_missed(
         )
 
 
-def _tally_for(sample: Sample, goal: Goal, default: float) -> Tally:
-    if pays_to_bin(len(sample), goal.method) and can_bound(goal, has_groups=sample.groups is not None):
+def tally_for(sample: Sample, goal: Goal, default: float = np.inf) -> Tally:
+    """Count for a goal; of rows too many to store, also finely along the curve."""
+    can_bin = can_bound(goal, has_groups=sample.groups is not None)
+    if can_bin and pays_to_bin(len(sample), goal.method, goal.confidence):
         is_stored = len(sample) > MOST_STORED_ROWS
         if not is_stored and (tally := tally_top(sample, goal)):
             return tally
@@ -136,7 +138,7 @@ def _tally_for(sample: Sample, goal: Goal, default: float) -> Tally:
 
 def count_for(sample: Sample, goal: Goal, output: Output) -> Counted:
     """Count at every cut that the goal may choose, or that will have to be stored."""
-    tally = _tally_for(sample, goal, min(output.default_cuts, default=np.inf))
+    tally = tally_for(sample, goal, min(output.default_cuts, default=np.inf))
     return Counted(output.declared_on(tally), sample, sample.groups is not None)
 
 

@@ -93,15 +93,17 @@ def count_arguments(
     metric: MetricLike,
     direction: str = "higher",
     weight_type: str = "auto",
+    *,
+    verbose: int = 0,
     **settings: Any,
 ) -> tuple[Tally, Goal]:
     """Check a call's arguments, and count at every cut that its goal may choose."""
     rows: Rows | None = None
     if is_dask(y_true) or is_dask(y_score) or is_dask(sample_weight):
-        rows = DaskRows(y_true, y_score, sample_weight)
+        rows = DaskRows(y_true, y_score, sample_weight, verbose)
     else:
         check_aligned(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
-        if pays_to_bin(count_rows(y_true), settings["method"]):
+        if pays_to_bin(count_rows(y_true), settings["method"], settings["confidence"]):
             labels = to_array(y_true, "y_true")
             y_true = as_labels(labels) if labels.dtype == object else labels
             y_score = to_array(y_score, "y_score")

@@ -10,6 +10,8 @@ from .._choice.score_warnings import warn_if_saturated, warn_if_uninformative
 from .._choice.uncertainty import assess
 from .._counts.tally import tally_sorted
 from .._evidence.checks import check_cut, check_guessed_unit
+from .._evidence.compact import tally_for
+from .._evidence.rows import MOST_STORED_ROWS
 from .._reports.results import (
     ThresholdCurve,
     ThresholdInterval,
@@ -42,6 +44,7 @@ def find_threshold(
     direction: str = "higher",
     groups: ArrayLike | None = None,
     weight_type: str = "auto",
+    verbose: int = 0,
 ) -> ThresholdResult:
     """Find the cut ``y_score >= threshold`` that is best for a metric.
 
@@ -90,6 +93,8 @@ def find_threshold(
         Whether a weight counts repeated rows, or says how many rows of the population
         one observed row stands for. It matters to intervals and to smoothing.
         ``"auto"`` takes whole numbers for repeats, and warns where that guess matters.
+    verbose : int, default=0
+        If not 0, each pass over Dask input is announced and timed on standard error.
 
     Returns
     -------
@@ -120,7 +125,8 @@ def find_threshold(
         "prevalence": prevalence,
     }
     if groups is None:
-        sample, (tally, goal) = None, count_arguments(*arguments, **settings)
+        sample = None
+        tally, goal = count_arguments(*arguments, verbose=verbose, **settings)
     else:
         check_aligned(
             y_true=y_true, y_score=y_score, sample_weight=sample_weight, groups=groups
@@ -246,7 +252,8 @@ def threshold_interval(
         prevalence=prevalence,
     )
     sample = replace(sample, groups=as_groups(groups))
-    tally = tally_sorted(sample).checked()
+    is_large = len(sample) > MOST_STORED_ROWS
+    tally = tally_for(sample, goal) if is_large else tally_sorted(sample).checked()
     warn_if_uninformative(tally)
     cut = choose_cut(tally, goal, sample)
     spread = assess(tally, goal, cut, sample, level)

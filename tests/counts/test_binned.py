@@ -51,8 +51,8 @@ GOALS = [
 def outcome(*rows, **more):
     try:
         result = find_threshold(*rows, **more)
-    except InfeasibleError:
-        return ["infeasible"]
+    except InfeasibleError as error:
+        return [str(error)]
     return [result.threshold, pytest.approx((result.score, *counts_in(result)))]
 
 
@@ -163,7 +163,6 @@ def test_goals_without_a_bound_are_sorted():
     for more in (
         {"metric": "ams", "sample_weight": weights},
         {"metric": metrics.from_counts(lambda tp, fp, fn, tn: np.sin(fp) * tp)},
-        {"at_least": {"precision": 0.3}, "confidence": 0.9},
     ):
         assert outcome(Y, SCORES, **more) == by_sorting(Y, SCORES, **more)
 

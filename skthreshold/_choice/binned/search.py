@@ -1,7 +1,6 @@
 """The exact search without sorting: count in bins, and look inside a few."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -30,11 +29,11 @@ from ..smooth import candidate_cuts
 from .bounds import is_hopeless_below, undecided_bins
 from .floor import count_above, guess_floor
 
-# Below this many rows sorting is quicker; the smooth method looks inside more bins.
+# Below this many rows sorting is quicker; smoothing and guarantees open more bins.
 FEWEST_BINNED_ROWS = 10_000
-_TIMES_MORE_FOR_SMOOTH = 10
+_TIMES_MORE_UNLESS_PLAIN = 10
 
-STORED_CUTS = 10_000
+STORED_CUTS = 9600  # of 32 bytes each: about a third of the most rows that are kept
 
 _MOST_BINS = 4096
 # So fine a grid seldom needs a second pass over all rows to resolve the stored cuts.
@@ -51,11 +50,10 @@ class NegativeWeightsError(Exception):
     """Counts that may fall give no bounds, so the rows must be sorted."""
 
 
-def pays_to_bin(rows: int, method: Any) -> bool:
+def pays_to_bin(rows: int, method: str, confidence: float | None) -> bool:
     """Whether the binned search is quicker than sorting."""
-    return rows > FEWEST_BINNED_ROWS * (
-        _TIMES_MORE_FOR_SMOOTH if method == "smooth" else 1
-    )
+    is_plain = method != "smooth" and confidence is None
+    return rows > FEWEST_BINNED_ROWS * (1 if is_plain else _TIMES_MORE_UNLESS_PLAIN)
 
 
 def _as_tally(table: ndarray, first: Histogram, weight_type: str) -> Tally:
@@ -87,7 +85,8 @@ def _landmarks(tally: Tally, goal: Goal, default: float | None) -> ndarray:
     allowed = goal.meets(*tally.counts()) & (
         np.arange(len(tally.tp)) >= tally.first_cut
     )
-    marks = np.zeros(len(tally.tp), dtype=bool)
+    # Where no cut is allowed, any may hold the best that the error is to name.
+    marks = np.full(len(tally.tp), not allowed.any())
     if allowed.any():
         marks[candidate_cuts(tally, allowed, best_cut(tally, goal, allowed))] = True
     if default is not None:
@@ -152,7 +151,10 @@ def tally_binned(rows: Rows, goal: Goal, default: float | None = None) -> Tally:
     while may_reopen or (is_open & (table[LOW] < table[HIGH])).any():
         undecided = undecided_bins(tally, goal)
         if default is not None:
-            undecided |= _too_coarse_to_store(tally, default)
+            coarse = _too_coarse_to_store(tally, default) & (tally.low < tally.high)
+            undecided |= coarse
+            # Splitting always mends those, so they are no sign of being stuck.
+            waiting = np.inf if coarse.any() else waiting
         undecided = undecided[::-1] & (table[LOW] < table[HIGH])
         is_open &= undecided
         if may_reopen and not is_open.any():
