@@ -29,7 +29,7 @@ from ._reports.zones import ZoneReport, Zones
 from ._rules.actions import ActionRule
 from ._rules.base import Rule
 from ._rules.class_weights import ClassWeightRule
-from ._rules.labels import LabelRule
+from ._rules.labels import LabelRule, LimitedLabelRule
 from ._rules.loading import load_rule
 from ._rules.threshold import ThresholdRule
 from ._rules.zones import ZoneRule
@@ -52,6 +52,7 @@ __all__ = [
     "InfeasibleError",
     "LabelRow",
     "LabelRule",
+    "LimitedLabelRule",
     "MonitorReport",
     "MulticlassThresholdClassifier",
     "MultilabelReport",

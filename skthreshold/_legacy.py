@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ._calibration.calibration import Calibration
+from ._choice.label_goal import LabelGoal
 from ._counts.tally import Tally
 from ._evidence.compact import AnyEvidence, CompactEvidence
 from ._evidence.output import Output
@@ -29,7 +30,7 @@ from ._rules.base import Tuning
 from ._rules.class_weights import ClassWeightRule
 from ._rules.costs import Costs
 from ._rules.flag_costs import flag_costs
-from ._rules.labels import LabelGoal, LabelRule
+from ._rules.labels import LabelRule
 from ._rules.threshold import ThresholdRule
 from ._storage import State
 

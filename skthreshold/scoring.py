@@ -8,16 +8,21 @@ from collections.abc import Callable
 from copy import copy
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.metrics import make_scorer
 
+from ._choice.constraints import InfeasibleError
+from ._choice.goal import settle_goal
+from ._choice.label_goal import AVERAGES
+from ._choice.row_metric import check_row_metric
 from ._functions.predictions import score_decisions, warn_if_unweighted
 from ._functions.thresholds import find_threshold
-from ._typing import Label, MetricLike
+from ._typing import Bounds, Label, MetricLike
 from ._user_metrics.black_box import as_metric
 from ._validation import check_choice
-from .metrics import AM, AMS, FBeta
+from .metrics import AM, AMS, FBeta, Metric
 
 __all__ = [
     "am_score",
@@ -28,6 +33,10 @@ __all__ = [
     "max_metric_scorer",
     "metric_scorer",
 ]
+
+# Below any metric even in a mean over folds, and finite even when squared: a search
+# warns of infinite scores, and their spread would be NaN.
+_INFEASIBLE = -1e100
 
 
 def ams_score(
@@ -118,12 +127,25 @@ def max_metric_score(
     metric: MetricLike,
     pos_label: Label | None = None,
     sample_weight: ArrayLike | None = None,
+    at_least: Bounds = None,
+    at_most: Bounds = None,
+    prevalence: float | None = None,
 ) -> float:
     """Return a metric at its best cut, for `max_metric_scorer`."""
     warn_if_unweighted(metric, sample_weight)
-    return find_threshold(
-        y_true, y_score, metric, sample_weight=sample_weight, pos_label=pos_label
-    ).score
+    try:
+        return find_threshold(
+            y_true,
+            y_score,
+            metric,
+            sample_weight=sample_weight,
+            pos_label=pos_label,
+            at_least=at_least,
+            at_most=at_most,
+            prevalence=prevalence,
+        ).score
+    except InfeasibleError:
+        return _INFEASIBLE
 
 
 def _scorer(function: Callable[..., float], metric: MetricLike, **settings: Any) -> Any:
@@ -150,9 +172,9 @@ def metric_scorer(
         As in `skthreshold.find_threshold`.
     pos_label : label, optional
         As in `skthreshold.find_threshold`.
-    average : {"macro", "micro"}, optional
+    average : {"macro", "micro", "samples"}, optional
         For many labels or classes: the mean of their metrics, or the metric of their
-        summed counts.
+        summed counts. For many labels also the mean of the rows' metrics.
 
     Returns
     -------
@@ -166,13 +188,22 @@ def metric_scorer(
     >>> metric_scorer("jaccard")(DummyClassifier().fit(X, y), X, y)
     0.75
     """
-    check_choice(average, "average", (None, "macro", "micro"))
+    check_choice(average, "average", (None, *AVERAGES))
+    if average == "samples" and isinstance(metric, str | Metric):
+        check_row_metric(as_metric(metric))
     if average is not None and pos_label is not None:
         raise ValueError("With average, every label or class counts: drop pos_label.")
     return _scorer(metric_score, metric, pos_label=pos_label, average=average)
 
 
-def max_metric_scorer(metric: MetricLike, *, pos_label: Label | None = None) -> Any:
+def max_metric_scorer(
+    metric: MetricLike,
+    *,
+    pos_label: Label | None = None,
+    at_least: Bounds = None,
+    at_most: Bounds = None,
+    prevalence: float | None = None,
+) -> Any:
     """Make a scorer that gives a metric at the best cut of a model's scores.
 
     It compares rankings, as AUC does. The cut is chosen on the rows that are scored,
@@ -184,6 +215,12 @@ def max_metric_scorer(metric: MetricLike, *, pos_label: Label | None = None) -> 
         As in `skthreshold.find_threshold`.
     pos_label : label, optional
         As in `skthreshold.find_threshold`.
+    at_least, at_most : dict, optional
+        Bounds that the cut must meet on the rows that are scored. Where no cut does,
+        the score is -1e100: in a search, a candidate that fails them in any fold ranks
+        below all that never do, and lower the more folds it fails in.
+    prevalence : float, optional
+        The share of positives in deployment, at which metric and bounds are taken.
 
     Returns
     -------
@@ -197,10 +234,19 @@ def max_metric_scorer(metric: MetricLike, *, pos_label: Label | None = None) -> 
     >>> max_metric_scorer("f1")(LogisticRegression().fit(X, y), X, y)
     1.0
     """
+    goal: dict[str, Any] = {
+        "at_least": at_least,
+        "at_most": at_most,
+        "prevalence": prevalence,
+    }
+    # Fail now, not as NaN in every fold. A function is not called before it has labels.
+    known = metric if isinstance(metric, str | Metric) else AM()
+    settle_goal(np.array([0, 1]), 1, known, **goal)
     return _scorer(
         max_metric_score,
         metric,
         pos_label=pos_label,
+        **{name: copy(value) for name, value in goal.items() if value is not None},
         # Margins first: probabilities lose the ranking where they saturate.
         response_method=("decision_function", "predict_proba"),
     )
@@ -257,7 +303,7 @@ def fbeta_scorer(
         How many times as much recall matters as precision.
     pos_label : label, optional
         The positive class; needed unless the labels are 0/1, -1/1 or booleans.
-    average : {"macro", "micro"}, optional
+    average : {"macro", "micro", "samples"}, optional
         As in `metric_scorer`.
 
     Returns
@@ -280,7 +326,7 @@ def am_scorer(*, average: str | None = None) -> Any:
 
     Parameters
     ----------
-    average : {"macro", "micro"}, optional
+    average : {"macro", "micro", "samples"}, optional
         As in `metric_scorer`. For many classes, ``"macro"`` gives their mean recall,
         as scikit-learn's balanced accuracy does.
 

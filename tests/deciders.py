@@ -50,7 +50,14 @@ DECIDERS = {
         st.MultilabelThresholdClassifier,
         "labels",
         {},
-        {"metric": "f3"},
+        {"metric": "f0.5"},
+        lambda y, given: f1_score(y, given, average="macro"),
+    ),
+    "limited labels": Decider(
+        st.MultilabelThresholdClassifier,
+        "labels",
+        {"min_labels": 1, "max_labels": 2},
+        {"at_most": {"alert_rate": 0.4}},
         lambda y, given: f1_score(y, given, average="macro"),
     ),
     "class weights": Decider(

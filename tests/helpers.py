@@ -40,6 +40,7 @@ ignore_doubts = pytest.mark.filterwarnings(
     "ignore:All scores are equal",
     "ignore:The scores rank",
     "ignore:The tuned model flags",
+    "ignore:The cuts give",
     "ignore:Rows of both classes tie",
     "ignore:There are only",
     "ignore:The cut rests on too few rows",

@@ -6,9 +6,17 @@ import pytest
 from scipy import sparse
 from sklearn import config_context
 from sklearn import metrics as sk
+from sklearn.compose import ColumnTransformer
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, KFold, cross_validate
+from sklearn.model_selection import (
+    GridSearchCV,
+    HalvingGridSearchCV,
+    KFold,
+    cross_validate,
+)
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 
 from skthreshold import metrics, scoring
 from tests.helpers import Spy, binormal, brute_force, counts_of, imbalanced
@@ -118,3 +126,51 @@ def test_averages_agree_with_scikit_learn(target, average):
 def test_an_undefined_score_warns():
     with pytest.warns(UserWarning, match="AMS is undefined"):
         assert np.isnan(scoring.ams_score([1, 0], [1, 1], sample_weight=[1, -1]))
+
+
+@pytest.mark.parametrize("prevalence", [None, 0.3])
+def test_the_best_metric_under_bounds_and_a_base_rate(prevalence):
+    model = LogisticRegression().fit(X, Y)
+    bounds = {"at_least": {"recall": 0.8}, "at_most": {"fpr": 0.5}}
+    scorer = scoring.max_metric_scorer("precision", prevalence=prevalence, **bounds)
+    fpr, tpr, _ = sk.roc_curve(
+        Y, model.decision_function(X), sample_weight=WEIGHTS, drop_intermediate=False
+    )
+    fpr, tpr = (rate[(tpr >= 0.8) & (fpr <= 0.5)] for rate in (fpr, tpr))
+    share = prevalence or np.average(Y, weights=WEIGHTS)
+    best = np.max(share * tpr / (share * tpr + (1 - share) * fpr))
+    score = pickle.loads(pickle.dumps(scorer))(model, X, Y, sample_weight=WEIGHTS)
+    assert score == pytest.approx(best)
+
+
+@pytest.mark.parametrize(
+    "search",
+    [GridSearchCV, partial(HalvingGridSearchCV, min_resources=400, random_state=0)],
+)
+def test_a_candidate_that_fails_the_bounds_in_one_fold_ranks_last(search):
+    y = np.arange(1200) % 2
+    noise = np.random.default_rng(0).normal(size=(len(y), 3))
+    columns = noise + np.outer(y, [2, 9, 0])
+    columns[:400, 1] = noise[:400, 1]  # the best column, but useless in one fold
+    pick = ColumnTransformer([("own", "passthrough", [0])])
+    grid = {
+        "columntransformer__transformers": [
+            [("own", "passthrough", [k])] for k in (2, 1, 0)
+        ]
+    }
+    bounds = {"recall": 0.7, "specificity": 0.7}
+    scorer = scoring.max_metric_scorer(metrics.Cost(fp=1e6, fn=1e6), at_least=bounds)
+    model = make_pipeline(pick, LogisticRegression())
+    found = search(model, grid, scoring=scorer, cv=3).fit(columns, y)
+    assert (np.diff(found.cv_results_["mean_test_score"][:3]) > 0).all()
+    assert found.best_params_["columntransformer__transformers"][0][2] == [0]
+    assert np.isfinite(found.cv_results_["std_test_score"]).all()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"at_least": {"recal": 0.9}}, {"at_most": {"fpr": 2}}, {"prevalence": 1}],
+)
+def test_a_bad_goal_is_refused_when_the_scorer_is_made(settings):
+    with pytest.raises(ValueError, match=r"recal|must be a finite number"):
+        scoring.max_metric_scorer(sk.f1_score, **settings)

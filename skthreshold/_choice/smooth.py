@@ -123,12 +123,15 @@ def _price_of_flooding(tally: Tally, goal: Goal, cuts: ndarray, best: int) -> nd
     """Return what each cut must gain to be worth flagging far more than the positives.
 
     The price is in standard errors, so it settles what the evidence leaves open, and
-    vanishes as rows grow.
+    vanishes as rows grow. It is for metrics such as F1 that ignore true negatives:
+    one that counts them has already said what a false alarm costs.
     """
     counts, units = np.array(tally.counts(best)), np.tile(tally.units, 2)
     with np.errstate(invalid="ignore"):
         effects = goal.value(*(counts[:, None] + np.diag(units))) - goal.value(*counts)
         error = np.nan_to_num(np.sqrt(counts / units @ effects**2), posinf=0)
+    if not abs(effects[TN]) <= 1e-9 * error:
+        return np.zeros(len(cuts))
     tp, fp, fn, _ = goal.rescale(*tally.counts(cuts))
     excess = np.maximum((tp + fp) / (tp + fn) / _FLOOD, 1)
     return _ERRORS_A_DOUBLING * error * np.log2(excess)

@@ -183,7 +183,7 @@ def _choose_again(
     return drawn, exact, smooth
 
 
-def _optimism(drawn: ndarray, observed: ndarray, chosen: ndarray, cut: int) -> float:
+def optimism_of(drawn: ndarray, observed: ndarray, chosen: ndarray, cut: int) -> float:
     """Return how much more a resample flatters the cut it chose than the fixed one."""
     with np.errstate(invalid="ignore"):
         flattery = drawn - observed
@@ -225,7 +225,7 @@ def assess(
     drawn, exact, smooth = _choose_again(bins, goal, cut, positives, negatives)
     observed = goal.value(*bins.counts())
     chosen = smooth if goal.method == "smooth" else exact
-    optimism = _optimism(drawn, observed, chosen, cut) if was_tuned else 0.0
+    optimism = optimism_of(drawn, observed, chosen, cut) if was_tuned else 0.0
     tails = _tails(bins, cut, level)
     ends = np.quantile([exact, smooth], tails, axis=1, method="nearest")
     count = _SCORE_DRAWS_A_RESAMPLE * draws

@@ -15,9 +15,6 @@ from .._models.data import Data
 from .._models.readers import BinaryReader, Params, Response
 from .._rules.base import GoalType, RuleType
 from .._typing import Features, Model
-from .._validation import (
-    warn,
-)
 from .deciding import DecidingClassifier, ReportType
 from .wrapper import model_has
 
@@ -43,15 +40,6 @@ class BinaryClassifier(DecidingClassifier[RuleType, GoalType, ReportType]):
         if not self._chosen.evidence.has_labels:
             self._chosen.evidence.require_rows("Retuning without rows")
         return self._chosen.evidence
-
-    def _warn_if_groups_are_missed(
-        self, confidence: float | None, is_grouped: bool
-    ) -> None:
-        if self._was_given_groups and not is_grouped and confidence:
-            warn(
-                "fit was given groups, but the rows given to retune have none, so the "
-                "guarantee takes each row as independent. Pass their groups."
-            )
 
     def _probability_sources(self) -> list[Model]:
         return self._model.models

@@ -27,6 +27,7 @@ from .._validation import (
     count_rows,
     listing,
     suggest,
+    warn,
 )
 from .._validation.messages import noting
 from .atomic import atomic
@@ -109,6 +110,15 @@ class RuleChooser(Wrapper, Generic[RuleType, GoalType]):
 
     def _review(self, evidence: Evidence) -> None:
         """Warn of what is doubtful about new evidence."""
+
+    def _warn_if_groups_are_missed(
+        self, confidence: float | None, is_grouped: bool
+    ) -> None:
+        if self._was_given_groups and not is_grouped and confidence:
+            warn(
+                "fit was given groups, but the rows given to retune have none, so the "
+                "guarantee takes each row as independent. Pass their groups."
+            )
 
     def _has_only_budgets(self, goal: GoalType) -> bool:
         """Whether `_spend` can serve a goal, which it does without labels."""

@@ -1,5 +1,6 @@
 """The classifier with a tuned threshold for each of many labels."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +10,16 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
+from .._choice.choose import check_attainable
+from .._choice.constraints import InfeasibleError
 from .._choice.goal import Goal, settle_goal
+from .._choice.label_goal import AVERAGES, LabelGoal
+from .._choice.limits import read_limits
 from .._choice.score_warnings import (
+    warn_if_bounds_unsure,
     warn_if_columns_uninformative,
 )
-from .._counts.sample import count_by_label, rising
+from .._counts.sample import rising
 from .._evidence.checks import blames_folds
 from .._evidence.compact import AnyEvidence, warn_if_weights_are_missed
 from .._evidence.rows import Evidence
@@ -22,19 +28,15 @@ from .._evidence.target import (
     Target,
     read_labels,
 )
+from .._models.blocks import in_blocks
 from .._models.data import Data
 from .._models.label_reader import LabelReader, constant_scores
 from .._models.readers import Params, Response
 from .._reports.labels import MultilabelReport, report_on_labels
 from .._reports.yardsticks import Yardstick, for_labels
-from .._rules.labels import (
-    LabelGoal,
-    LabelRule,
-    LabelTuning,
-    choose_label_cuts,
-    set_label_cuts,
-)
-from .._typing import Cv, Features, MetricLike, Model, Seed
+from .._rules.label_cuts import LabelTuning, choose_label_cuts, set_label_cuts
+from .._rules.labels import LabelRule
+from .._typing import Bounds, Cv, Features, MetricLike, Model, Seed
 from .._validation import (
     check_choice,
     listing,
@@ -56,6 +58,16 @@ def _warn_if_label_is_a_guess(classes: ndarray, goal: Goal) -> None:
         )
 
 
+def _check_guaranteeable(goal: LabelGoal, data: Data) -> None:
+    """Raise before any training if the weights rule a guarantee out."""
+    if goal.confidence is None:
+        return
+    sizes = data.totals().min(axis=0)
+    if sizes.any():
+        with suppress(InfeasibleError):  # told later, of all labels at once
+            check_attainable(goal.bounded, data.truth[:, sizes.argmax()], data.weights)
+
+
 class MultilabelThresholdClassifier(
     DecidingClassifier[LabelRule, LabelGoal, MultilabelReport]
 ):
@@ -69,12 +81,28 @@ class MultilabelThresholdClassifier(
         data frames are matched by their column names.
     metric : str, Metric or callable, default="f1"
         A binary metric, as in `ThresholdClassifier`.
-    average : {"macro", "micro"}, default="macro"
+    average : {"macro", "micro", "samples"}, default="macro"
         ``"macro"`` maximises the mean of the labels' metrics, with a cut for each.
         ``"micro"`` maximises the metric of the summed counts, with one shared cut.
+        ``"samples"`` maximises the mean of the rows' metrics, with one shared cut that
+        is exact under either method.
     method : {"smooth", "exact"}, default="smooth"
-        ``"smooth"`` also lets rare labels borrow strength from the others. ``"exact"``
-        tends to flag a rare label on nearly every row.
+        ``"smooth"`` also lets rare labels borrow strength from the others, and takes
+        a modest cut where a flooding one is no better beyond noise. ``"exact"`` tends
+        to flag a rare label on nearly every row.
+    at_least, at_most : dict, optional
+        Bounds as in `ThresholdClassifier`: on each label under ``"macro"``, and on the
+        summed counts otherwise. They are met with `min_labels` and `max_labels` in
+        force.
+    confidence : float, optional
+        The probability with which all bounds of all labels are to hold together on new
+        rows. Without it they hold on the tuning rows only.
+    on_infeasible : {"raise", "never"}, default="raise"
+        Whether labels that cannot meet the bounds raise `InfeasibleError`, or are never
+        given, with one warning for all.
+    min_labels, max_labels : int, optional
+        A row always gets its `min_labels` labels of the best scores, and none outside
+        its best `max_labels`. Cuts decide in between, so equal values give top-k.
     train_weight : {"same", None}, default="same"
         Whether the model is trained with ``sample_weight``.
     cv, refit, response_method, align, nested, n_jobs, random_state, verbose
@@ -85,8 +113,8 @@ class MultilabelThresholdClassifier(
     Attributes
     ----------
     best_thresholds_ : ndarray of shape (n_labels,)
-        A label without held-out rows of both classes gets the shared cut. Assigning
-        to it sets the cuts by hand.
+        A label without held-out rows of both classes gets the shared cut, and a
+        silenced one an infinite cut. Assigning to it sets the cuts by hand.
     best_score_ : float
         The averaged metric on the held-out rows.
     classes_ : ndarray
@@ -95,6 +123,7 @@ class MultilabelThresholdClassifier(
     label_names_ : ndarray of shape (n_labels,)
         A data frame's column names, or else the column numbers.
     rule_ : LabelRule
+        Under `min_labels` or `max_labels`, a `LimitedLabelRule`.
     held_out_ : HeldOut or None
         The held-out scores, labels, weights and folds; None above 100,000 rows.
     estimator_ : classifier
@@ -111,7 +140,25 @@ class MultilabelThresholdClassifier(
     (300, 4)
     """
 
-    _SETTINGS = ("metric", "average", "method", "weight_type")
+    _SETTINGS = (
+        "metric",
+        "average",
+        "method",
+        "at_least",
+        "at_most",
+        "confidence",
+        "on_infeasible",
+        "min_labels",
+        "max_labels",
+        "weight_type",
+    )
+
+    at_least: Bounds = None
+    at_most: Bounds = None
+    confidence: float | None = None
+    on_infeasible: str = "raise"
+    min_labels: int | None = None
+    max_labels: int | None = None
 
     best_thresholds_ = PartOfRule()
 
@@ -122,6 +169,12 @@ class MultilabelThresholdClassifier(
         metric: MetricLike = "f1",
         average: str = "macro",
         method: str = "smooth",
+        at_least: Bounds = None,
+        at_most: Bounds = None,
+        confidence: float | None = None,
+        on_infeasible: str = "raise",
+        min_labels: int | None = None,
+        max_labels: int | None = None,
         cv: Cv = 5,
         refit: bool = True,
         train_weight: str | None = "same",
@@ -137,6 +190,12 @@ class MultilabelThresholdClassifier(
         self.metric = metric
         self.average = average
         self.method = method
+        self.at_least = at_least
+        self.at_most = at_most
+        self.confidence = confidence
+        self.on_infeasible = on_infeasible
+        self.min_labels = min_labels
+        self.max_labels = max_labels
         self.cv = cv
         self.refit = refit
         self.train_weight = train_weight
@@ -152,14 +211,21 @@ class MultilabelThresholdClassifier(
         return read_labels(y)
 
     def _settle(self, rows: Data | AnyEvidence) -> tuple[LabelGoal, Target]:
-        check_choice(self.average, "average", ("macro", "micro"))
-        goal, _ = settle_goal(np.array([0, 1]), 1, self.metric, method=self.method)
-        return LabelGoal.of(goal, self.average, self._totals), rows.target
+        check_choice(self.average, "average", AVERAGES)
+        check_choice(self.on_infeasible, "on_infeasible", ("raise", "never"))
+        limits = read_limits(self.min_labels, self.max_labels, self._totals.shape[1])
+        names = "method", "at_least", "at_most", "confidence"
+        settings = {name: getattr(self, name) for name in names}
+        each, _ = settle_goal(np.array([0, 1]), 1, self.metric, **settings)
+        goal = LabelGoal.of(each, self.average, self._totals)
+        return replace(
+            goal, limits=limits, on_infeasible=self.on_infeasible
+        ), rows.target
 
     def _check_weights(
         self, goal: LabelGoal, weights: ndarray | None, rows: int
     ) -> None:
-        goal.of_all.check_weights(weights, rows)
+        goal.bounded.check_weights(weights, rows)
 
     def _train(self, data: Data, goal: LabelGoal, params: Params) -> Evidence:
         check_choice(self.train_weight, "train_weight", ("same", None))
@@ -170,11 +236,9 @@ class MultilabelThresholdClassifier(
             self.classes_ = target.classes
             _warn_if_label_is_a_guess(self.classes_, goal.of_all)
         every = np.ones(len(target.names), dtype=bool)
-        response, is_sparse = (
-            Response.wanted(self.response_method),
-            "csr" in target.layout,
-        )
-        reader = LabelReader(response, every, ~every, is_sparse, self.n_jobs)
+        _check_guaranteeable(goal, data)
+        response = Response.wanted(self.response_method)
+        reader = LabelReader(response, every, ~every, target.is_sparse, self.n_jobs)
         evidence = self._fit_model(data, reader, params)
         self.response_method_ = evidence.output.response_method
         return evidence
@@ -195,7 +259,9 @@ class MultilabelThresholdClassifier(
             warn_if_columns_uninformative(evidence.truth, scores, evidence.weights)
 
     def _choose(self, evidence: Evidence, goal: LabelGoal) -> LabelTuning:
-        tuning = choose_label_cuts(evidence, goal)
+        tuning = choose_label_cuts(evidence, goal, self.verbose)
+        warn_if_bounds_unsure(goal.bounded, evidence.blind_spot)
+        self._warn_if_groups_are_missed(goal.confidence, evidence.groups is not None)
         constants = constant_scores(member.reader for member in self._model.members)
         return replace(tuning, rule=replace(tuning.rule, constant_scores=constants))
 
@@ -208,8 +274,7 @@ class MultilabelThresholdClassifier(
     def _value(self, scores: ndarray, data: Data) -> float:
         chosen = self._chosen
         warn_if_weights_are_missed(chosen.goal.of_all, chosen.evidence, data.weights)
-        counts = count_by_label(data.truth, self.rule_._flag(scores), data.weights)
-        return self._chosen.goal.averaged(counts)
+        return chosen.goal.score(data.truth, self.rule_._flag(scores), data.weights)
 
     def _judged(self, scores: ndarray, data: Data) -> tuple[ndarray, Yardstick]:
         goal = self._tuning.goal
@@ -217,10 +282,24 @@ class MultilabelThresholdClassifier(
         return self.rule_._flag(scores), for_labels(goal, self.label_names_)
 
     def _report(self, level: float) -> MultilabelReport:
-        return report_on_labels(self._tuning, level)
+        return report_on_labels(self._tuning, level, self.verbose)
 
     def _probability_sources(self) -> list[Model]:
         return self._model.models
+
+    def predict(self, X: Features) -> ndarray:
+        """Return the labels of each row, scoring a block of rows at a time.
+
+        Parameters
+        ----------
+        X : as in `fit`
+
+        Returns
+        -------
+        ndarray or sparse matrix
+            In the form of y in `fit`.
+        """
+        return in_blocks(super().predict, X, len(self.rule_.thresholds))
 
     @available_if(model_has("predict_proba"))
     def predict_proba(self, X: Features) -> ndarray:

@@ -158,7 +158,7 @@ def check_weight_reading(
     """Do the same for any coded labels and their weights."""
     if weights is None or weight_type != "auto" or not are_counts(weights):
         return
-    classes = np.zeros(len(truth), dtype=np.intp) if truth.ndim == 2 else truth
+    classes = np.zeros(len(weights), dtype=np.intp) if truth.ndim == 2 else truth
     totals = np.bincount(classes, np.abs(weights))
     squares = np.bincount(classes, weights**2)
     check_guessed_unit((squares[totals > 0] / totals[totals > 0]).max(initial=1))

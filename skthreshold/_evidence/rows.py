@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy import ndarray
+from scipy import sparse
 
 from .._counts.sample import Sample, rising
 from .._counts.tally import Tally, tally_sorted
@@ -13,7 +14,7 @@ from .._storage import Versioned, stored
 from .._typing import Source
 from .._validation.containers import read_only
 from .output import Output
-from .target import Classes, Target
+from .target import Classes, Labels, Target
 
 MOST_STORED_ROWS = 100_000
 # Many classes would make even that many rows too large to keep.
@@ -95,7 +96,8 @@ class Evidence:
     whether the scores come from the very model that predicts. `unlearned` marks the
     classes or labels that some fold's training rows lacked. `notes` are the warnings
     that these rows drew. `blind_spot` says how unlike these scores those
-    of a mean of the folds' models may be.
+    of a mean of the folds' models may be. A label matrix that was given sparse is
+    stored so, by columns.
     """
 
     output: Output
@@ -129,12 +131,36 @@ class Evidence:
         scores, truth = _by_column(self.scores), _by_column(self.truth)
         return replace(self, scores=scores, truth=truth, weights=weights)
 
+    def in_layout_of_y(self) -> Self:
+        """Return the rows as they are stored, with sparse labels if y was sparse."""
+        if isinstance(self.target, Labels) and self.target.is_sparse:
+            return replace(self, truth=sparse.csc_matrix(self.truth))
+        return self
+
+    def _label(self, label: int) -> ndarray:
+        truth: Any = self.truth
+        if not sparse.issparse(truth):
+            return truth[:, label]
+        present = np.zeros(len(self), dtype=bool)
+        present[truth.indices[truth.indptr[label] : truth.indptr[label + 1]]] = True
+        return present
+
+    def label_matrix(self) -> ndarray:
+        """Return all labels, densely."""
+        truth: Any = self.truth
+        return truth.toarray() if sparse.issparse(truth) else truth
+
+    def label_cells(self) -> tuple[ndarray, ndarray, ndarray]:
+        """Return a dense label matrix, its rising scores and the rows' weights."""
+        weights = np.ones(len(self)) if self.weights is None else self.weights
+        return self.label_matrix(), rising(self.scores, self.output.direction), weights
+
     def sample(self, label: int = 0) -> Sample:
         """Return the binary problem, or one label's, with rising scores."""
         if isinstance(self.target, Classes):
             positive, scores = self.truth == self.target.positive, self.scores
         else:
-            positive, scores = self.truth[:, label], self.scores[:, label]
+            positive, scores = self._label(label), self.scores[:, label]
         scores = rising(scores, self.output.direction)
         return Sample(positive, scores, self.weights, self.groups, self.weight_type)
 
@@ -143,7 +169,7 @@ class Evidence:
         rows, labels = self.scores.shape
         groups = np.arange(rows, dtype=np.int32) if self.groups is None else self.groups
         return Sample(
-            self.truth.T.ravel(),
+            self.label_matrix().T.ravel(),
             rising(self.scores.T.ravel(), self.output.direction),
             None if self.weights is None else np.tile(self.weights, labels),
             np.tile(groups, labels),
@@ -169,7 +195,18 @@ class Evidence:
 
     def counts_at(self, label: int, threshold: float) -> tuple[float, ...]:
         """Return one label's tp, fp, fn and tn at a threshold on rising scores."""
-        return self.sample(label).counts_at(threshold)
+        return self.sample(label).counts_at(self.in_force(threshold))
+
+    def flags_at(self, thresholds: ndarray) -> ndarray:
+        """Mark the cells that some thresholds on rising scores flag, one a label."""
+        cuts = np.array(
+            list(map(self.in_force, thresholds.tolist())), self.scores.dtype
+        )
+        return rising(self.scores, self.output.direction) >= cuts
+
+    def in_force(self, threshold: float) -> float:
+        """Return what these rising scores are compared with, to apply a threshold."""
+        return threshold
 
     def read_as(self, weight_type: str) -> Self:
         """Return the same rows, with their weights read in some way."""

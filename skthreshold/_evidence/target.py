@@ -108,6 +108,11 @@ class Labels:
     positive: ClassVar[int] = 1
 
     @property
+    def is_sparse(self) -> bool:
+        """Whether y was a sparse matrix."""
+        return "csr" in self.layout
+
+    @property
     def column_names(self) -> ndarray | None:
         """The names by which a frame of scores is put in order."""
         if self.layout == "column":

@@ -7,12 +7,12 @@ from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from .._choice.goal import settle_goal
+from .._choice.label_goal import AVERAGES, LabelGoal
 from .._counts.weights import WEIGHT_TYPES
 from .._evidence.target import read_labels
 from .._reports.evaluation import Comparison, Evaluation
 from .._reports.judging import Decided, compare_rows, evaluate_rows
 from .._reports.yardsticks import Yardstick, for_classes, for_flags, for_labels
-from .._rules.labels import LabelGoal
 from .._typing import Label, MetricLike
 from .._user_metrics.many_classes import as_class_metric
 from .._validation import (
@@ -107,7 +107,7 @@ def _read(
 ) -> tuple[Decided, ndarray, Yardstick]:
     """Return the rows with the first decisions, the last decisions, and a yardstick."""
     check_choice(weight_type, "weight_type", WEIGHT_TYPES)
-    check_choice(average, "average", ("macro", "micro"))
+    check_choice(average, "average", AVERAGES)
     if isinstance(by, str) or callable(by):
         raise ValueError(
             f"by must hold each row's subgroup, as in by=frame['sex']; got {by!r}. "
@@ -122,9 +122,9 @@ def _read(
             "many labels", pos_label=pos_label, prevalence=prevalence
         )
         read = _read_labels(y_true, predictions, metric, weights, average)
-    elif average == "micro":
+    elif average != "macro":
         raise ValueError(
-            'average="micro" is for a matrix of many labels. For one class a row, '
+            f'average="{average}" is for a matrix of many labels. For one class a row, '
             'leave it out, or take metric="accuracy".'
         )
     else:
@@ -177,9 +177,9 @@ def evaluate(
         As in `find_threshold`.
     level : float, default=0.95
         The share of samples in which each interval should hold the truth.
-    average : {"macro", "micro"}, default="macro"
-        For many labels: the mean of their metrics, or the metric of their summed
-        counts.
+    average : {"macro", "micro", "samples"}, default="macro"
+        For many labels: the mean of their metrics, the metric of their summed counts,
+        or the mean of the rows' metrics.
 
     Returns
     -------

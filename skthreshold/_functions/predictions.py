@@ -5,6 +5,7 @@ from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from .._choice.goal import settle_goal
+from .._choice.row_metric import check_row_metric, row_values
 from .._counts.sample import count_by_class, count_by_label, count_outcomes
 from .._typing import Features, Label, MetricLike, Model
 from .._validation import (
@@ -71,7 +72,16 @@ def _score_averaged(
         truth = as_label_matrix(y_true, "y_true")
         decided = as_label_matrix(y_pred, "y_pred")
         flagged = align_labels(decided, truth.present.shape[1], truth.names)
+        if average == "samples":
+            check_row_metric(goal.metric)
+            values = row_values(goal.metric, truth.present, flagged)
+            return float(np.average(values, weights=weights))
         counts = count_by_label(truth.present, flagged, weights)
+    elif average == "samples":
+        raise ValueError(
+            'average="samples" is for a matrix of many labels. For one class a row, '
+            'use "macro" or "micro".'
+        )
     else:
         labels = as_labels(y_true), as_labels(y_pred, "y_pred")
         _, classes = pool_classes(*labels)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Any, Self
 
 import numpy as np
@@ -64,6 +65,22 @@ class Decided:
         check_weight_reading(self.truth, self.weights, self.weight_type)
         are_repeats = are_counts(self.weights, self.weight_type)
         return replace(rows, weight_type="frequency" if are_repeats else "sampling")
+
+    def mean(self, values: ndarray, level: float) -> tuple[float, Interval]:
+        """Return the mean of a value for each row, and its interval."""
+        if self.weights is not None and not self.weights.all():
+            counted = self.weights.nonzero()[0]
+            return self.take(counted).mean(values[counted], level)
+        one = np.zeros(len(values), dtype=np.intp)
+        known = (1, 1), self.weights, self.groups, values, np.zeros((1, 1))
+        grouped = count_in_groups(one, one, *known, weight_type=self.weight_type)
+
+        def mean(totals: ndarray, means: ndarray) -> ndarray:
+            return means[:, 0]
+
+        cells = grouped.for_statistic(mean, level)
+        low, high = np.clip(cells.interval(mean, level), values.min(), values.max())
+        return cells.value(mean), (float(low), float(high))
 
     def count(self, yardstick: Yardstick, width: int) -> GroupedOutcomes | None:
         """Count the rows under so many decisions; None if no row has weight."""
@@ -176,6 +193,25 @@ def _verdict(bound: Bound, value: float, interval: Interval) -> Figure:
     return Figure(bound.text, value, interval, remark)
 
 
+def _verdicts_on_parts(
+    parts: Mapping[Any, Evaluation],
+) -> tuple[list[Figure], list[str]]:
+    """Give each bound that labels have the verdict of the worst, and name failures."""
+    by_bound: dict[str, dict[Any, Figure]] = {}
+    for label, part in parts.items():
+        for verdict in starmap(Figure, part._verdicts):
+            by_bound.setdefault(verdict.name, {})[label] = verdict
+    worst, notes = [], []
+    for text, own in by_bound.items():
+        told = [v for v in own.values() if not np.isnan(v.value)]
+        pick = min if " >= " in text else max
+        verdict = pick(told or own.values(), key=lambda v: v.value)
+        worst.append(replace(verdict, remark=f"worst label: {verdict.remark}"))
+        if broken := [k for k, v in own.items() if "broken" in v.remark]:
+            notes.append(f"Labels that break {text}: {listing(broken)}.")
+    return worst, notes
+
+
 def _notes(
     yardstick: Yardstick,
     grouped: GroupedOutcomes | None,
@@ -198,7 +234,10 @@ def _notes(
 def _evaluation(rows: Decided, yardstick: Yardstick, level: float) -> Evaluation:
     shape = len(yardstick.classes), len(yardstick.decisions)
     grouped = rows.count(yardstick, shape[1])
-    score = measured(yardstick.measure, yardstick, grouped, level)
+    if yardstick.of_rows is None or grouped is None:
+        score = measured(yardstick.measure, yardstick, grouped, level)
+    else:
+        score = rows.mean(yardstick.of_rows(rows.truth, rows.decided), level)
     rates, intervals = measured_rates(yardstick.rates, yardstick, grouped, level)
     verdicts = [
         _verdict(bound, *measured(bound.measure, yardstick, grouped, level))
@@ -221,6 +260,8 @@ def _evaluation(rows: Decided, yardstick: Yardstick, level: float) -> Evaluation
         classes, table = (0, 1), table.reshape(-1, 2, 2).sum(axis=0)
     figures = {name: (rate, intervals[name]) for name, rate in rates.items()}
     notes = _notes(yardstick, grouped, {yardstick.name: score} | figures)
+    worst, on_bounds = _verdicts_on_parts(parts)
+    verdicts, notes = verdicts + worst, (*notes, *on_bounds)
     if grouped is not None and (gaps := [k for k, p in parts.items() if p.notes]):
         zeros = " In an average, a rate of no rows counts as 0."
         notes += (
@@ -260,7 +301,14 @@ def _comparison(rows: Decided, yardstick: Yardstick, level: float) -> Comparison
     width = len(yardstick.decisions)
     grouped = rows.count(yardstick, width**2)
     values, difference, interval = [np.nan, np.nan], np.nan, NO_INTERVAL
-    if grouped is not None and _can_measure(
+    if grouped is not None and yardstick.of_rows is not None:
+        a, b = (
+            yardstick.of_rows(rows.truth, own == 1)
+            for own in np.divmod(rows.decided, 2)
+        )
+        values = [float(np.average(own, weights=rows.weights)) for own in (a, b)]
+        difference, interval = rows.mean(a - b, level)
+    elif grouped is not None and _can_measure(
         yardstick.measure, yardstick, grouped.outcomes
     ):
         cells = replace(grouped.outcomes, prior_rows=_PAIRED_PRIOR_ROWS)

@@ -1,21 +1,33 @@
 """The report on the cuts of many labels."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._choice.goal import Goal
-from .._evidence.rows import Counted, Evidence
-from .._rules.labels import LabelTuning, counts_at
+from .._choice.choose import allowed_cuts
+from .._choice.label_goal import LabelGoal
+from .._choice.resampling import DRAWS
+from .._choice.row_metric import optimism_of_cut, row_values
+from .._evidence.compact import AnyEvidence
+from .._evidence.limited import within_limits
+from .._evidence.rows import Evidence
+from .._rules.label_cuts import LabelTuning, labels_per_row, score_at
+from .._rules.labels import counts_at
 from .._storage import Versioned
 from .._typing import Label
 from .._validation import check_share
-from .notes import BETWEEN_STORED_CUTS, BY_HAND, notes_on_scale
+from .._validation.progress import with_progress
+from .judging import Decided
+from .label_notes import notes_on_labels
 from .sketch import bars
-from .table import Tabular, interval_title, number, span
+from .table import Interval, Tabular, interval_title, number, span
 from .threshold import Report, describe_cut
+
+# Many labels share the resamples of a report, down to so few for each.
+_DRAWS_IN_ALL, _FEWEST_DRAWS = 20_000, 125
+_SHARED_CUTS = 256
 
 
 @dataclass(frozen=True)
@@ -61,6 +73,14 @@ class MultilabelReport(Tabular):
     shared : Report or None
         For ``average="micro"``, the report on the shared cut.
     notes : tuple of str
+    expected_score_interval : (float, float) or None
+        That of the micro average or the rows' mean, where one cut is shared.
+    macro_score, micro_score : float
+        Both averages on the held-out rows, whichever was tuned for.
+    labels_per_row, true_labels_per_row : float
+        How many labels a held-out row is given on average, and how many it has.
+    silenced : tuple
+        The labels that are never given, as they cannot meet the bounds.
 
     Examples
     --------
@@ -80,6 +100,12 @@ class MultilabelReport(Tabular):
     rows: tuple[LabelRow, ...]
     shared: Report | None
     notes: tuple[str, ...] = ()
+    expected_score_interval: Interval | None = None
+    macro_score: float | None = None
+    micro_score: float | None = None
+    labels_per_row: float | None = None
+    true_labels_per_row: float | None = None
+    silenced: tuple[Label, ...] = ()
 
     def _picture(self) -> str:
         scores = [(row.label, row.score) for row in self.rows]
@@ -99,104 +125,138 @@ class MultilabelReport(Tabular):
         return records
 
     def _table(self) -> Sequence[Sequence[str]]:
-        def scores(own: "LabelRow | MultilabelReport") -> list[str]:
-            return [number(s) for s in (own.score, own.default_score) if s is not None]
+        has_default = self.rows[0].default_score is not None
 
-        def outlook(report: Report | None) -> tuple[str, ...]:
-            if report is None:
-                return "", ""
-            return number(report.expected_score), span(report.expected_score_interval)
+        def figures(
+            score: float | None,
+            default: float | None = None,
+            expected: float | None = None,
+            interval: Interval | None = None,
+        ) -> list[str]:
+            values = (score, default, expected) if has_default else (score, expected)
+            return [*("" if v is None else number(v) for v in values), span(interval)]
 
-        titles = [self.metric, "at default"][: len(scores(self))]
-        return [
-            (
-                "label",
-                "threshold",
-                "tp",
-                "fp",
-                "fn",
-                *titles,
-                "expected",
-                interval_title(self.level),
-            ),
-            *(
-                (
-                    str(row.label),
-                    *map(number, (row.threshold, row.tp, row.fp, row.fn)),
-                    *scores(row),
-                    *outlook(row.details),
-                )
-                for row in self.rows
-            ),
-            (
-                *(f"{self.average} average", "", "", "", ""),
-                *scores(self),
-                number(self.expected_score),
-                outlook(self.shared)[1],
-            ),
-        ]
+        titles = [self.metric, "at default"][: 1 + has_default]
+        header = "label", "threshold", "tp", "fp", "fn", *titles, "expected"
+        lines = [[*header, interval_title(self.level)]]
+        for row in self.rows:
+            own = row.details
+            outlook = (own.expected_score, own.expected_score_interval) if own else ()
+            cut = "never" if row.label in self.silenced else number(row.threshold)
+            start = str(row.label), cut, *map(number, (row.tp, row.fp, row.fn))
+            lines.append([*start, *figures(row.score, row.default_score, *outlook)])
+        # A report stored by the first release has the interval in `shared` alone.
+        interval = (self.shared or self).expected_score_interval
+        tuned = figures(self.score, self.default_score, self.expected_score, interval)
+        lines.append([f"{self.average} average", "", "", "", "", *tuned])
+        for name, score in (("macro", self.macro_score), ("micro", self.micro_score)):
+            if name != self.average and score is not None:
+                lines.append([f"{name} average", "", "", "", "", *figures(score)])
+        return lines
 
 
-def _notes(tuning: LabelTuning, rows: Sequence[LabelRow]) -> list[str]:
-    if not tuning.is_by_hand:
-        shares = any(row.details is None for row in rows)
-        notes = ["Labels without an interval take the shared cut."] * shares
-        if moved := sum(bool(r.details and r.details.exact_score) for r in rows):
-            notes.append(
-                f"The cuts of {moved} labels were smoothed; their details give the "
-                "exact maximum."
-            )
-        return notes
-    evidence, cuts = tuning.evidence, enumerate(tuning.rule._rising_thresholds)
-    is_exact = isinstance(evidence, Evidence) or all(
-        evidence.counted(label).tally.is_exact_at(cut) for label, cut in cuts
+def _describe(
+    tuning: LabelTuning,
+    rows: AnyEvidence,
+    label: int | None,
+    level: float,
+    draws: int = DRAWS,
+) -> Report:
+    """Describe one label's cut, or for None the shared one."""
+    rule, goal = tuning.rule, tuning.goal
+    threshold = rule._rising_thresholds[label or 0].item()
+    report = describe_cut(
+        rows.pooled() if label is None else rows.counted(label),
+        goal.of_all if label is None else goal.of_label[label],
+        rows.output,
+        rows.in_force(threshold) if isinstance(rows, Evidence) else threshold,
+        level,
+        is_by_hand=tuning.is_by_hand,
+        draws=draws,
     )
-    return [BY_HAND] + [BETWEEN_STORED_CUTS] * (not is_exact)
+    return replace(report, threshold=rule.thresholds[label or 0].item())
 
 
-def report_on_labels(tuning: LabelTuning, level: float) -> MultilabelReport:
+def _outlook_of_rows(
+    tuning: LabelTuning, rows: Evidence, level: float
+) -> tuple[float, Interval]:
+    """Return the rows' mean metric and its interval, less the optimism of tuning."""
+    goal, threshold = tuning.goal.of_all, tuning.rule._rising_thresholds[0].item()
+    present, scores, weights = rows.label_cells()
+    optimism = 0.0
+    if not tuning.is_by_hand:
+        tally = (counted := rows.pooled()).tally
+        marked = tally.cut_at(threshold), tally.first_cut, tally.last_cut
+        cuts = np.union1d(tally.spread(_SHARED_CUTS), marked)
+        bins, allowed = tally.keep(cuts), allowed_cuts(tally, goal, counted.sample)
+        sums = present, scores, weights, bins, allowed[cuts], bins.cut_at(threshold)
+        optimism = optimism_of_cut(goal.metric, *sums, rows.groups)
+    given = rows.flags_at(tuning.rule._rising_thresholds)
+    decided = Decided(present, given, rows.weights, rows.groups, rows.weight_type)
+    score, (low, high) = decided.mean(row_values(goal.metric, present, given), level)
+    ends = np.clip(np.array([score, low, high]) - optimism, *goal.metric._range)
+    return ends[0].item(), (ends[1].item(), ends[2].item())
+
+
+def _at_default(
+    rows: AnyEvidence, goal: LabelGoal
+) -> tuple[Sequence[float | None], float | None]:
+    """Return each label's metric at the model's own cut, and the average if known."""
+    for default in rows.output.default_cuts:
+        thresholds = np.full(len(goal.of_label), default)
+        counts = counts_at(rows, thresholds)
+        is_known = goal.average != "samples" or isinstance(rows, Evidence)
+        score = score_at(rows, goal, thresholds, counts) if is_known else None
+        return goal.values(counts), score
+    return [None] * len(goal.of_label), None
+
+
+def report_on_labels(
+    tuning: LabelTuning, level: float, verbose: int = 0
+) -> MultilabelReport:
     """Describe each label's cut, and their average."""
     level = check_share(level, "level")
-    rule, goal, evidence = tuning.rule, tuning.goal, tuning.evidence
-    thresholds, output = rule._rising_thresholds, evidence.output
-    counts = counts_at(evidence, thresholds)
-    defaults: Sequence[float | None] = [None] * len(thresholds)
-    default_score = None
-    for default in output.default_cuts:
-        at_default = counts_at(evidence, np.full(len(thresholds), default))
-        defaults, default_score = goal.values(at_default), goal.averaged(at_default)
-
-    def describe(counted: Counted, own: Goal, threshold: float) -> Report:
-        by_hand = tuning.is_by_hand
-        return describe_cut(counted, own, output, threshold, level, is_by_hand=by_hand)
-
-    rows, scores, is_own = [], goal.values(counts), goal.has_own_cut(counts)
+    rule, goal = tuning.rule, tuning.goal
+    rows, thresholds = within_limits(tuning.evidence, goal), rule._rising_thresholds
+    counts, (defaults, default_score) = (
+        counts_at(rows, thresholds),
+        _at_default(rows, goal),
+    )
+    scores, own = goal.values(counts), goal.has_own_cut(counts).nonzero()[0].tolist()
+    draws = int(np.clip(_DRAWS_IN_ALL // max(len(own), 1), _FEWEST_DRAWS, DRAWS))
+    details = {
+        k: _describe(tuning, rows, k, level, draws)
+        for k in with_progress(own, len(own), "Reporting", "label", bool(own) * verbose)
+    }
+    lines = []
     for k, name in enumerate(rule.labels.tolist()):
-        details = None
-        if is_own[k]:
-            details = describe(
-                evidence.counted(k), goal.of_label[k], thresholds[k].item()
-            )
         tp, fp, fn, tn = counts[:, k].tolist()
-        threshold = rule.thresholds[k].item()
-        rows.append(
-            LabelRow(name, threshold, tp, fp, fn, tn, scores[k], defaults[k], details)
-        )
-    outlook = [row.details.expected_score if row.details else row.score for row in rows]
-    expected, shared = float(np.mean(outlook)), None
-    if goal.average == "micro":
-        expected = tuning.score
-        if (thresholds == thresholds[0]).all():
-            shared = describe(evidence.pooled(), goal.of_all, thresholds[0].item())
-            expected = shared.expected_score
+        figures = rule.thresholds[k].item(), tp, fp, fn, tn, scores[k], defaults[k]
+        lines.append(LabelRow(name, *figures, details.get(k)))
+    expected, interval, shared = tuning.score, None, None
+    if goal.average == "macro":
+        outlook = [r.details.expected_score if r.details else r.score for r in lines]
+        expected = float(np.mean(outlook))
+    elif goal.average == "micro":
+        if (thresholds == thresholds[0]).all() and not goal.silenced:
+            shared = _describe(tuning, rows, None, level, draws)
+            expected, interval = shared.expected_score, shared.expected_score_interval
+    elif isinstance(rows, Evidence) and not goal.silenced:
+        expected, interval = _outlook_of_rows(tuning, rows, level)
+    smoothed = sum(bool(report.exact_score) for report in details.values())
     return MultilabelReport(
-        metric=goal.of_all.metric.name,
-        average=goal.average,
-        level=level,
-        score=goal.averaged(counts),
-        default_score=default_score,
-        expected_score=expected,
-        rows=tuple(rows),
-        shared=shared,
-        notes=(*_notes(tuning, rows), *notes_on_scale(output), *tuning.warnings),
+        goal.of_all.metric.name,
+        goal.average,
+        level,
+        tuning.score,
+        default_score,
+        expected,
+        tuple(lines),
+        shared,
+        notes_on_labels(tuning, counts, smoothed),
+        interval,
+        goal.averaged(counts, "macro"),
+        goal.averaged(counts, "micro"),
+        *labels_per_row(counts),
+        tuple(rule.labels[goal.is_silenced].tolist()),
     )

@@ -6,6 +6,7 @@ their resamples, any subgroup, and either side of a comparison.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -14,10 +15,11 @@ from scipy import sparse
 
 from .._choice.constraints import Constraint
 from .._choice.goal import Goal, base_rate_factors
+from .._choice.label_goal import LabelGoal
+from .._choice.row_metric import row_values
 from .._evidence.outcomes import Outcomes, Statistic, share_of
 from .._rules.actions import ActionGoal
 from .._rules.costs import Costs
-from .._rules.labels import LabelGoal
 from .._typing import Label, Prevalence
 from .._user_metrics.many_classes import ClassMetric, NamedClassMetric
 from ..metrics import Accuracy, FBeta, Metric
@@ -64,6 +66,7 @@ class Yardstick:
     `positive` marks the positive classes where decision 1 flags them. `factors` bring
     each class to a base rate, where `prevalence` is not to be met within these rows.
     `parts` judge each label, or each class against the rest, as a yes or a no.
+    `of_rows` values each row of two label matrices; its mean then replaces `measure`.
     """
 
     name: str
@@ -79,6 +82,7 @@ class Yardstick:
     parts: Mapping[object, "Yardstick"] = field(default_factory=dict)
     has_many_labels: bool = False
     is_slow: bool = False
+    of_rows: Callable[[ndarray, ndarray], ndarray] | None = None
 
     def interval(self, statistic: Statistic, cells: Outcomes, level: float) -> Interval:
         """Resample the metric, or a difference in it."""
@@ -221,16 +225,21 @@ def for_labels(goal: LabelGoal, names: ndarray) -> Yardstick:
 
     metric, positive = goal.of_all.metric, np.tile(_FLAG, size)
     four = four_cells(positive, _FLAG)
+    parts = list(map(for_flags, goal.of_label))
+    for label in goal.silenced:
+        parts[label] = replace(parts[label], bounds=())
     return Yardstick(
         f"{goal.average} {metric.name}",
         macro if goal.average == "macro" else of_counts(metric, four),
         tuple(range(2 * size)),
         (0, 1),
         rates_of(four),
+        tuple(bound_on(constraint, four) for constraint in goal.of_all.constraints),
         positive=positive,
-        parts=dict(zip(names.tolist(), map(for_flags, goal.of_label), strict=True)),
+        parts=dict(zip(names.tolist(), parts, strict=True)),
         has_many_labels=True,
-        is_slow=metric._is_slow,
+        is_slow=any(own._is_slow for own in goal.of_all.metrics),
+        of_rows=partial(row_values, metric) if goal.average == "samples" else None,
     )
 
 

@@ -1,4 +1,8 @@
 import json
+import pickle
+import re
+import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -19,7 +23,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from skthreshold import MultilabelThresholdClassifier as Multilabel
-from skthreshold import find_threshold
+from skthreshold import ThresholdClassifier, ThresholdWarning, find_threshold
 from tests.helpers import METRICS, ignore_doubts
 
 RNG = np.random.default_rng(0)
@@ -212,3 +216,74 @@ def test_scores_whose_columns_cannot_be_matched_draw_a_warning():
         tuned.predict(scores.to_numpy())
     with pytest.warns(UserWarning, match="read by position"):
         tuned.predict(scores.add_prefix("p_"))
+
+
+def test_a_modest_cut_is_taken_where_a_flood_is_no_better():
+    def flags_per_positive(estimator, seed):
+        rng = np.random.default_rng(seed)
+        p = expit(rng.normal(-3, 0.4, 600))
+        y = (rng.random(600) < p).astype(int)
+        return (
+            estimator("precomputed", metric="f1").fit(p, y).predict(p).sum() / y.sum()
+        )
+
+    with warnings.catch_warnings(action="ignore", category=ThresholdWarning):
+        modest, plain = (
+            np.array([flags_per_positive(kind, seed) for seed in range(20)])
+            for kind in (Multilabel, ThresholdClassifier)
+        )
+    assert (modest <= plain).all()
+    assert modest.mean() < 0.75 * plain.mean()
+
+
+def test_twice_the_true_labels_draw_a_warning():
+    tuned = Multilabel("precomputed").fit(SCORES, Y)
+    with pytest.warns(ThresholdWarning, match="give 3 labels a row") as caught:
+        tuned.retune(min_labels=3, max_labels=3)
+    assert f"have {Y.sum(axis=1).mean():.3g}" in str(caught[0].message)
+    assert str(caught[0].message) in tuned.report().notes
+
+
+@pytest.mark.parametrize("average", ["macro", "micro", "samples"])
+def test_a_sparse_target_is_stored_sparse_and_serves_every_verb(average):
+    weights = 1 + np.arange(len(Y)) % 2
+    dense, thin = (
+        pickle.loads(pickle.dumps(Multilabel("precomputed").fit(SCORES, y, weights)))
+        for y in (Y, sparse.csr_array(Y))
+    )
+    for tuned in (dense, thin):
+        tuned.retune(average=average, max_labels=2)
+    assert sparse.issparse(thin._tuning.evidence.truth)
+    np.testing.assert_array_equal(thin.held_out_.labels.toarray(), Y)
+    assert thin.report() == dense.report()
+    assert thin.monitor(SCORES) == dense.monitor(SCORES)
+    judged = thin.evaluate(SCORES, sparse.csr_array(Y))
+    assert judged.to_dict() == dense.evaluate(SCORES, Y).to_dict()
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array, sparse.csr_matrix])
+def test_predict_scores_a_block_of_rows_at_a_time(layout, monkeypatch):
+    monkeypatch.setattr("skthreshold._models.blocks._SCORES_AT_ONCE", 1)
+    tuned = Multilabel(MODELS["one-vs-rest"], cv=2).fit(X, layout(Y))
+    many = np.tile(X, (10, 1))
+    whole = tuned.rule_.decide(tuned.model_scores(many))
+    sizes, score = [], tuned.estimator_.predict_proba
+    tuned.estimator_.predict_proba = lambda X: sizes.append(np.shape(X)[0]) or score(X)
+    for given in (many, many.tolist(), sparse.coo_array(many)):
+        predicted = tuned.predict(given)
+        assert (type(predicted), predicted.dtype) == (type(whole), whole.dtype)
+        assert (predicted != whole).sum() == 0
+    assert sizes == [1024, 1024, 352] * 3
+    many[2000, 1] = np.nan
+    with pytest.raises(ValueError, match="first at position 2000"):
+        Multilabel("precomputed").fit(X, layout(Y)).predict(many)
+
+
+@pytest.mark.parametrize("has_tqdm", [True, False])
+def test_progress_over_the_labels(has_tqdm, capsys, monkeypatch):
+    if not has_tqdm:
+        monkeypatch.setitem(sys.modules, "tqdm.auto", None)
+    Multilabel("precomputed").fit(SCORES, Y).report()
+    assert not capsys.readouterr().err
+    Multilabel("precomputed", verbose=1).fit(SCORES, Y).report()
+    assert re.search("Tuning.*4/4.*Reporting.*4/4", capsys.readouterr().err, re.DOTALL)

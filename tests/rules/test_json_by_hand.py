@@ -188,11 +188,32 @@ def label_scores(output, constants):
     return [next(remaining) if score is None else score for score in constants]
 
 
-def by_labels(rule, output, row):
+def scores_of_labels(rule, output):
     if rule["constant_scores"]:  # then there is an output for each model
         each = list(map(label_scores, output, rule["constant_scores"]))
         output = [sum(scores) / len(each) for scores in zip(*each, strict=True)]
-    pairs = zip(output, rule["thresholds"], strict=True)
+    return output
+
+
+def by_limited_labels(rule, output, row):
+    scores, sign = (
+        scores_of_labels(rule, output),
+        -1 if rule["direction"] == "higher" else 1,
+    )
+    ranked = [k for k, is_silenced in enumerate(rule["silenced"]) if not is_silenced]
+    ranked.sort(key=lambda k: sign * scores[k])
+    always = ranked[: rule["min_labels"]]
+    passing = [
+        k
+        for k in ranked[: rule["max_labels"]]
+        if passes(rule, scores[k], rule["cuts"][k])
+    ]
+    given = [rule["classes"][k in always + passing] for k in range(len(scores))]
+    return given[0] if rule["layout"] == "column" else given
+
+
+def by_labels(rule, output, row):
+    pairs = zip(scores_of_labels(rule, output), rule["thresholds"], strict=True)
     given = [rule["classes"][passes(rule, *pair)] for pair in pairs]
     return given[0] if rule["layout"] == "column" else given
 
@@ -216,6 +237,7 @@ KINDS = {
     "threshold": by_threshold,
     "zones": by_zones,
     "labels": by_labels,
+    "limited_labels": by_limited_labels,
     "class_weights": by_class_weights,
     "actions": by_actions,
 }
@@ -258,7 +280,7 @@ def outputs_of(rule, model, X):
         is_xgboost = hasattr(model.estimator_, "get_booster")
         option = "output_margin" if is_xgboost else "raw_score"
         output = model.estimator_.predict(X, **{option: True})
-    elif rule["kind"] == "labels":
+    elif "labels" in rule:
         output = label_outputs(model.estimator_, method, X)
     else:
         output = getattr(model.estimator_, method)(X)
@@ -389,6 +411,25 @@ def test_labels_that_have_no_model(inner, refit):
     assert check(model, XT)["constant_scores"] == rule["constant_scores"]
     with pytest.raises(ValueError, match="'constant_scores' must be null, or lists"):
         load_rule(rule | {"constant_scores": [[None, 0.0]]})
+
+
+@pytest.mark.filterwarnings("ignore:Some labels are never given")
+@pytest.mark.parametrize("direction", ["higher", "lower"])
+def test_limited_labels(direction):
+    rng = np.random.default_rng(0)
+    tags = (rng.random((300, 5)) < 0.4).astype(int)
+    scores = np.round(tags * [2, 2, 0, 2, 2] + rng.normal(size=tags.shape))  # with ties
+    scores *= 1 if direction == "higher" else -1
+    model = MultilabelThresholdClassifier(
+        Precomputed(direction=direction), max_labels=2
+    )
+    check(model.fit(scores, tags), scores)
+    model.retune(min_labels=1, at_least={"precision": 0.6}, on_infeasible="never")
+    assert model.to_dict()["silenced"] == [False, False, True, False, False]
+    assert "thresholds" not in model.to_dict()
+    check(model, scores)
+    model = MultilabelThresholdClassifier(LogisticRegression(), cv=2, min_labels=1)
+    check(model.fit(XT, TAGS), XT)
 
 
 def test_labels_of_one_column_and_of_low_scores():

@@ -1,0 +1,268 @@
+"""Choosing the cuts of many labels, under bounds and limits."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy import ndarray
+from numpy.typing import ArrayLike
+
+from .._choice.choose import allowed_cuts
+from .._choice.constraints import InfeasibleError
+from .._choice.exact import best_cut, winning_cut
+from .._choice.goal import Goal
+from .._choice.label_goal import LabelGoal
+from .._choice.limits import free_part
+from .._choice.risk_curve import PooledRisk, pool_risk
+from .._choice.row_metric import sums_along
+from .._choice.smooth import SMOOTH_BINS, has_lone_row, smooth_cut
+from .._counts.sample import Sample, rising
+from .._counts.tally import Tally
+from .._evidence.compact import AnyEvidence, CompactEvidence, count_for, without_rows
+from .._evidence.limited import LimitedRows, within_limits
+from .._evidence.rows import Counted, Evidence
+from .._evidence.target import Labels
+from .._validation import check_threshold, listing, warn
+from .._validation.progress import with_progress
+from .base import Tuning
+from .labels import LabelRule, LimitedLabelRule, counts_at
+
+LabelTuning = Tuning[LabelRule, LabelGoal]
+
+# Along the curve of a label that has no cut of its own, these many are stored.
+_CUTS_OF_OTHER_LABELS = 500
+_FLOOD = 2
+
+
+@dataclass
+class _Search:
+    """Thresholds on rising scores, the counts behind them, and the labels that fail."""
+
+    thresholds: ndarray
+    own: dict[int, Counted] = field(default_factory=dict)
+    shared: Counted | None = None
+    failures: dict[int, str] = field(default_factory=dict)
+
+
+def _count(rows: Evidence, sample: Sample, goal: Goal) -> Counted:
+    if isinstance(rows, LimitedRows):
+        return rows.count(sample)
+    return count_for(sample, goal, rows.output)
+
+
+def _free(rows: Evidence, tally: Tally, goal: Goal) -> tuple[Tally, Goal, int]:
+    """Return the bins whose scores are real, their goal, and their first cut."""
+    if isinstance(rows, LimitedRows):
+        return *free_part(tally, goal), tally.first_cut
+    return tally, goal, 0
+
+
+def _threshold(
+    rows: Evidence, counted: Counted, goal: Goal, pooled: PooledRisk | None = None
+) -> float:
+    tally = counted.tally
+    allowed = allowed_cuts(tally, goal, counted.sample)
+    cut = best_cut(tally, goal, allowed)
+    if goal.method == "smooth":
+        free, goal, first = _free(rows, tally, goal)
+        if min(free.sizes()) > 0:
+            allowed, cut = allowed[first : first + len(free.tp)], cut - first
+            cut = first + smooth_cut(free, goal, allowed, cut, pooled, is_modest=True)
+    return tally.threshold(cut)
+
+
+def _common_line(
+    rows: Evidence, own: dict[int, Counted], goal: Goal
+) -> PooledRisk | None:
+    """Fit the line from which the labels' curves start under the smooth method."""
+    if len(own) < 2 or goal.method != "smooth":
+        return None
+    tallies = (_free(rows, counted.tally, goal)[0] for counted in own.values())
+    bins = [t.keep(t.spread(SMOOTH_BINS // 4)) for t in tallies if not has_lone_row(t)]
+    return pool_risk(bins) if bins else None
+
+
+def _shared_threshold(rows: Evidence, goal: LabelGoal) -> tuple[Counted, float]:
+    if goal.average != "samples":
+        counted = _count(rows, rows.pooled_sample(), goal.of_all)
+        return counted, _threshold(rows, counted, goal.of_all)
+    counted = rows.pooled()
+    tally = counted.tally
+    allowed = allowed_cuts(tally, goal.of_all, counted.sample)
+    (sums,) = sums_along(goal.of_all.metric, *rows.label_cells(), tally)
+    cut = winning_cut(tally, goal.of_all, np.where(allowed, sums, np.nan))
+    return counted, tally.threshold(cut)
+
+
+def _nearest_allowed(counted: Counted, goal: Goal, threshold: float) -> float:
+    """Move the shared cut to where a label with rows of one class meets its bounds."""
+    if goal.confidence is not None:
+        raise InfeasibleError(
+            "Its held-out rows are all of one class, which supports no guarantee. "
+            "Collect more rows."
+        )
+    tally = counted.tally
+    cuts, wanted = allowed_cuts(tally, goal).nonzero()[0], tally.cut_at(threshold)
+    nearest = int(cuts[np.abs(cuts - wanted).argmin()])
+    return threshold if nearest == wanted else tally.threshold(nearest)
+
+
+def _search(rows: Evidence, goal: LabelGoal, verbose: int) -> _Search:
+    """Choose the cuts; a label without one of its own takes the shared cut."""
+    labels = np.flatnonzero(~goal.is_silenced).tolist()
+    found = _Search(np.full(len(goal.of_label), np.inf))
+    is_own = goal.has_own_cut(counts_at(rows, found.thresholds))
+    for k in np.flatnonzero(is_own).tolist():
+        found.own[k] = _count(rows, rows.sample(k), goal.of_label[k])
+    if len(found.own) < len(labels):
+        try:
+            found.shared, found.thresholds[labels] = _shared_threshold(rows, goal)
+        except InfeasibleError as error:
+            found.failures = dict.fromkeys(labels, str(error))
+    if goal.average != "macro":
+        return found
+    pooled = _common_line(rows, found.own, goal.of_all)
+    for k in with_progress(labels, len(labels), "Tuning", "label", verbose):
+        own, shared = goal.of_label[k], found.thresholds[k].item()
+        try:
+            if is_own[k]:
+                found.thresholds[k] = _threshold(rows, found.own[k], own, pooled)
+            elif own.constraints:
+                found.thresholds[k] = _nearest_allowed(rows.counted(k), own, shared)
+        except InfeasibleError as error:
+            found.failures[k] = str(error)
+    return found
+
+
+def _explain(failures: dict[int, str], goal: LabelGoal, names: ndarray) -> str:
+    """Say which labels cannot meet the bounds, and why the first cannot."""
+    first, why = next(iter(failures.items()))
+    limited = " within min_labels and max_labels" * (goal.limits is not None)
+    if goal.average != "macro":
+        return f"The labels together cannot meet the bounds{limited}. {why}"
+    shared = f" The {len(names)} labels share the confidence of {goal.confidence}."
+    return (
+        f"{len(failures)} of {len(names)} labels cannot meet the bounds{limited}: "
+        f"{listing(names[sorted(failures)])}.{shared * bool(goal.confidence)} "
+        f"For {listing(names[[first]])}: {why}"
+    )
+
+
+def _search_and_silence(
+    evidence: Evidence, goal: LabelGoal, names: ndarray, verbose: int
+) -> tuple[_Search, LabelGoal, Evidence]:
+    """Search until no label fails: under limits, silencing one moves the others up."""
+    failures: dict[int, str] = {}
+    while True:
+        rows = within_limits(evidence, goal)
+        assert isinstance(rows, Evidence)
+        found = _search(rows, goal, verbose)
+        if found.failures and goal.on_infeasible == "raise":
+            remedy = ' With on_infeasible="never", such labels are never given.'
+            told = _explain(found.failures, goal, names)
+            raise InfeasibleError(told + remedy * (goal.average == "macro"))
+        failures |= found.failures
+        goal = replace(goal, silenced=tuple(sorted(failures)))
+        if goal.limits is None or not found.failures:
+            break
+        if len(names) - len(failures) < goal.limits.fewest:
+            raise InfeasibleError(
+                f"Too few labels are left for min_labels={goal.limits.fewest}, which "
+                "forces labels on rows where the model is unsure: lower or drop it. "
+                + _explain(failures, goal, names)
+            )
+    if failures:
+        warn(f"Some labels are never given. {_explain(failures, goal, names)}")
+    found.thresholds[goal.is_silenced] = np.inf
+    return found, goal, rows
+
+
+def _compact(rows: Evidence, goal: LabelGoal, found: _Search) -> CompactEvidence:
+    defaults, by_label = rows.output.default_cuts, []
+    for label, threshold in enumerate(found.thresholds.tolist()):
+        settings = goal.of_label[label], [threshold, *defaults]
+        if label in found.own:
+            by_label.append(without_rows(found.own[label], *settings))
+        else:
+            counted = rows.counted(label)
+            by_label.append(without_rows(counted, *settings, _CUTS_OF_OTHER_LABELS))
+    of_all = None
+    if found.shared is not None and goal.average == "micro":
+        marked = [float(found.thresholds[0]), *defaults]
+        of_all = without_rows(found.shared, goal.of_all, marked)
+    return CompactEvidence.of(rows, tuple(by_label), of_all)
+
+
+def _score_range(evidence: Evidence) -> tuple[float, float]:
+    ends = [0.0, 1.0]
+    if not evidence.output.are_probabilities:
+        ends = [evidence.scores.min(), evidence.scores.max()]
+    finite = np.nan_to_num(ends, posinf=0, neginf=0)
+    low, high = sorted(rising(finite, evidence.output.direction).tolist())
+    return low, high
+
+
+def score_at(
+    rows: AnyEvidence, goal: LabelGoal, thresholds: ndarray, counts: ndarray
+) -> float:
+    """Return the goal's average at thresholds on rising scores, given their counts."""
+    if goal.average != "samples":
+        return goal.averaged(counts, goal.average)
+    rows = rows.require_rows('Measuring other cuts with average="samples"')
+    return goal.score(rows.label_matrix(), rows.flags_at(thresholds), rows.weights)
+
+
+def labels_per_row(counts: ndarray) -> tuple[float, float]:
+    """Return how many labels a row is given on average, and how many it has."""
+    tp, fp, fn, _ = counts.sum(axis=1) / counts[:, 0].sum()
+    return float(tp + fp), float(tp + fn)
+
+
+def _warn_if_flooding(counts: ndarray) -> None:
+    given, true = labels_per_row(counts)
+    if given > _FLOOD * true * (1 + 1e-12):
+        warn(
+            f"The cuts give {given:.3g} labels a row, where the held-out rows have "
+            f"{true:.3g}. If that is too many, lower max_labels, or use "
+            'at_least={"precision": ...}, average="micro" or a metric such as "f0.5".'
+        )
+
+
+def choose_label_cuts(
+    evidence: Evidence, goal: LabelGoal, verbose: int = 0
+) -> LabelTuning:
+    """Return the rule that serves the goal best."""
+    output, target = evidence.output, evidence.target
+    assert isinstance(target, Labels)
+    found, goal, rows = _search_and_silence(evidence, goal, target.names, verbose)
+    thresholds = rising(found.thresholds, output.direction)
+    parts = output, thresholds, target, _score_range(evidence)
+    rule = LabelRule(*parts)
+    if goal.limits is not None:
+        rule = LimitedLabelRule(*parts, limits=goal.limits, silenced=goal.is_silenced)
+    counts = counts_at(rows, found.thresholds)
+    _warn_if_flooding(counts)
+    score = score_at(rows, goal, found.thresholds, counts)
+    if evidence.is_small:
+        return Tuning(rule, goal, evidence.in_layout_of_y(), score)
+    return Tuning(rule, goal, _compact(rows, goal, found), score)
+
+
+def set_label_cuts(tuning: LabelTuning, values: ArrayLike) -> LabelTuning:
+    """Return cuts that the user chose; a silenced label that gets one speaks again."""
+    count, evidence = len(tuning.rule.thresholds), tuning.evidence
+    if np.shape(values) != (count,):
+        raise ValueError(
+            f"best_thresholds_ needs a number for each of the {count} labels; got the "
+            f"shape {np.shape(values)}."
+        )
+    given = [check_threshold(v, "Each threshold") for v in np.asarray(values)]
+    rule = replace(tuning.rule, thresholds=np.array(given))
+    thresholds = rule._rising_thresholds
+    silenced = tuple(k for k in tuning.goal.silenced if thresholds[k] == np.inf)
+    goal = replace(tuning.goal, silenced=silenced)
+    if isinstance(rule, LimitedLabelRule) and silenced != tuning.goal.silenced:
+        evidence.require_rows("Ranking a silenced label again")
+        rule = replace(rule, silenced=goal.is_silenced)
+    rows = within_limits(evidence, goal)
+    score = score_at(rows, goal, thresholds, counts_at(rows, thresholds))
+    return Tuning(rule, goal, evidence, score, is_by_hand=True)
