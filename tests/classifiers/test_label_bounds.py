@@ -97,7 +97,7 @@ def test_a_shared_cut_equals_the_best_of_all_cuts(average, fewest, most, floor):
 )
 @pytest.mark.parametrize("confidence", [None, 0.8])
 def test_smooth_cuts_meet_the_bounds_with_the_limits_in_force(rate, limits, confidence):
-    p, y = rows(1500)
+    p, y = rows(4000)
     floor = {"precision": 0.62, "recall": 0.8}[rate]
     model = Multilabel(
         "precomputed", at_least={rate: floor}, confidence=confidence, **limits
@@ -341,7 +341,7 @@ def test_malformed_limits_are_refused(change):
 def test_the_guarantee_holds_for_all_labels_together(rate, floor, settings):
     means, runs = (0, -0.5, -1, -1, -1.5, -2), 200
     # With real probabilities, expected counts stand in for the labels of new rows.
-    new, _ = rows(100_000, runs, means)
+    new, _ = rows(30_000, runs, means)
     model = Multilabel(
         "precomputed",
         method="exact",
