@@ -32,7 +32,7 @@ MODELS = {
 
 
 def fitted(name, seed=None, model="logistic"):
-    """Return the default estimator and the test rows, of the standard split for None."""
+    """Return the default estimator and the test rows; None is the standard split."""
     data = load(f"ml_{name}")
     X, y, test = data["X"], data["y"], data["is_test"].astype(bool)
     if seed is not None:

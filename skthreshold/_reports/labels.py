@@ -160,7 +160,7 @@ def _describe(
     rows: AnyEvidence,
     label: int | None,
     level: float,
-    draws: int = DRAWS,
+    draws: int,
 ) -> Report:
     """Describe one label's cut, or for None the shared one."""
     rule, goal = tuning.rule, tuning.goal
@@ -223,7 +223,7 @@ def report_on_labels(
         _at_default(rows, goal),
     )
     scores, own = goal.values(counts), goal.has_own_cut(counts).nonzero()[0].tolist()
-    draws = int(np.clip(_DRAWS_IN_ALL // max(len(own), 1), _FEWEST_DRAWS, DRAWS))
+    draws = int(np.clip(_DRAWS_IN_ALL // len(thresholds), _FEWEST_DRAWS, DRAWS))
     details = {
         k: _describe(tuning, rows, k, level, draws)
         for k in with_progress(own, len(own), "Reporting", "label", bool(own) * verbose)

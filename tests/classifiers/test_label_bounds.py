@@ -98,7 +98,8 @@ def test_a_shared_cut_equals_the_best_of_all_cuts(average, fewest, most, floor):
 @pytest.mark.parametrize("confidence", [None, 0.8])
 def test_smooth_cuts_meet_the_bounds_with_the_limits_in_force(rate, limits, confidence):
     p, y = rows(4000)
-    floor = {"precision": 0.62, "recall": 0.8}[rate]
+    # Where the last label is a row's best, it is right only 6 times in 10.
+    floor = 0.8 if rate == "recall" else 0.55 if "min_labels" in limits else 0.75
     model = Multilabel(
         "precomputed", at_least={rate: floor}, confidence=confidence, **limits
     )
