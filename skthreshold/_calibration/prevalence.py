@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from .._evidence.target import Labels, Target
 from .._validation import check_share, listing
 
 _ROUNDING = 0.015  # shares that were rounded to whole per cents may miss 1 by this
@@ -55,3 +56,16 @@ def for_each_label(setting: Any, name: str, labels: ndarray) -> list[Any]:
     if is_one_number(setting):
         return [setting] * len(labels)
     return one_for_each(setting, name, labels, "labels")
+
+
+def deployed_shares(prevalence: Any, target: Target) -> list[ndarray | None]:
+    """Return the classes' shares in deployment, or those of each label's two."""
+    if not isinstance(target, Labels):
+        return [
+            None if prevalence is None else class_shares(prevalence, target.classes)
+        ]
+    if prevalence is None:
+        return [None] * len(target.names)
+    given = for_each_label(prevalence, "prevalence", target.names)
+    rates = [check_share(rate, "prevalence") for rate in given]
+    return [np.array([1 - rate, rate]) for rate in rates]

@@ -178,7 +178,8 @@ class RuleChooser(Wrapper, Generic[RuleType, GoalType]):
             target.require_all(self._totals)
             evidence = self._train(replace(data, target=target), goal, params)
             self._review(evidence)
-        self._tune(self._choose, replace(evidence, notes=tuple(notes)), goal)
+        noted = tuple(dict.fromkeys((*notes, *evidence.notes)))
+        self._tune(self._choose, replace(evidence, notes=noted), goal)
         return self
 
     def retune(

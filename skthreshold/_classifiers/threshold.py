@@ -92,7 +92,7 @@ class ThresholdClassifier(BinaryClassifier[ThresholdRule, Goal, Report]):
     nested : bool, default=True
         Whether a hyperparameter search in the model runs again in every fold. If false
         it runs once, on all rows, and the folds train only its winner: far fewer fits,
-        and a slightly optimistic report. ``estimator_`` is the fitted search.
+        and a slightly optimistic report.
     n_jobs : int, optional
         How many models joblib trains at once.
     random_state : int or RandomState, optional
@@ -119,6 +119,9 @@ class ThresholdClassifier(BinaryClassifier[ThresholdRule, Goal, Report]):
         The held-out scores, labels, weights and folds; None above 100,000 rows.
     estimator_ : classifier
         The model that predicts. With ``refit=False`` there is ``estimators_`` instead.
+    search_ : search
+        With ``nested=False``, the fitted search, with its ``best_params_`` and
+        ``cv_results_``; a list where each of many labels has its own.
     classes_ : ndarray of shape (2,)
     pos_label_ : label
     response_method_ : str

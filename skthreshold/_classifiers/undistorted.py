@@ -12,25 +12,27 @@ from sklearn.utils import Tags
 from .._calibration.calibration import Calibration, class_factors
 from .._calibration.fitting import corrected, warn_if_still_distorted
 from .._calibration.labels import LabelCalibration
-from .._calibration.prevalence import class_shares, for_each_label, one_for_each
+from .._calibration.prevalence import deployed_shares, one_for_each
 from .._calibration.weight_check import warn_if_weights_are_contradicted
 from .._counts.weights import WEIGHT_TYPES
 from .._evidence.rows import Evidence
 from .._evidence.target import Labels, read_labels, require_target
 from .._functions.predictions import score_accuracy
-from .._models.data import Data, read_data
+from .._models.data import Data, read_data, take_rows
 from .._models.distortion.labels import (
     LabelDistortionReader,
     binary_models,
+    gets_correction,
     label_data,
     label_distortion_reader,
     label_evidence,
 )
-from .._models.distortion.settings import formula_stands_alone
 from .._models.readers import Params
+from .._models.roles import Corrects, Pending
+from .._models.scoring_model import FittedModel
 from .._models.untrained import read_classes_for
 from .._typing import Cv, Features, Label, Model, Seed
-from .._validation import check_choice, check_share, is_auto, listing
+from .._validation import check_choice, is_auto, listing
 from .._validation.label_matrix import is_label_matrix
 from .._validation.messages import concerning
 from ..losses import Loss
@@ -38,7 +40,7 @@ from .atomic import atomic
 from .calibrated import CalibratedWrapper
 
 
-class UndistortedClassifier(CalibratedWrapper):
+class UndistortedClassifier(CalibratedWrapper, Corrects):
     """Make ``predict_proba`` real where weights, resampling or the loss distort it.
 
     A formula undoes the known distortion. It holds for a model near its loss's
@@ -168,10 +170,29 @@ class UndistortedClassifier(CalibratedWrapper):
         data.target.require_all(data.totals())
         self.__dict__.pop("label_names_", None)
         self._labels = data.target if isinstance(data.target, Labels) else None
-        if self._labels:
-            each = self._fit_labels(data, self._labels.names, params)
+        deployed_shares(self.prevalence, data.target)  # checked before any training
+        train = self._train_labels if has_labels else self._train_classes
+        evidence = train(data, params)
+        if self.cv is Pending.LATER:
+            # Only a formula that stands alone looks at X again.
+            self._waiting = data if self.method == "analytic" else replace(data, X=None)
         else:
-            each = [self._fit_classes(data, params)]
+            self._correct(data, evidence)
+        return self
+
+    def _uncorrected(self) -> FittedModel:
+        return self._model.members[0]
+
+    def _correct_on(self, evidence: Evidence, places: ndarray) -> ndarray:
+        data = self.__dict__.pop("_waiting")
+        weights = take_rows(data.weights, places)
+        self._correct(data, replace(evidence, target=data.target, weights=weights))
+        return self._calibration.probabilities(evidence.scores)
+
+    def _correct(self, data: Data, evidence: Evidence) -> None:
+        has_labels, evidence = bool(self._labels), evidence.read_as(self.weight_type)
+        correct = self._correct_labels if has_labels else self._correct_classes
+        each = correct(data, evidence)
         factors = np.array([one.formula.class_weights for one in each])
         factors = factors / factors[:, :1]
         self.pos_weight_: Any = factors[:, 1] if has_labels else factors[0]
@@ -179,38 +200,38 @@ class UndistortedClassifier(CalibratedWrapper):
             self.pos_weight_ = float(factors[0, 1])
         is_fitted = any(one.correction is not None for one in each)
         self.method_ = "fitted" if is_fitted else "analytic"
-        return self
 
-    def _fit_classes(self, data: Data, params: Params) -> Calibration:
-        classes, shares = data.target.classes, None
-        if self.prevalence is not None:
-            shares = class_shares(self.prevalence, classes)
+    def _train_classes(self, data: Data, params: Params) -> Evidence:
         factors: Any = self.pos_weight
         if isinstance(factors, Mapping):
-            factors = one_for_each(factors, "pos_weight", classes, "classes")
-        evidence = self._fit_distorted(
+            factors = one_for_each(
+                factors, "pos_weight", data.target.classes, "classes"
+            )
+        return self._fit_distorted(
             data, params, loss=self.loss, pos_weight=factors, method=self.method
-        ).read_as(self.weight_type)
+        )
+
+    def _correct_classes(self, data: Data, evidence: Evidence) -> list[Calibration]:
         start = self._model.calibration(data.target)
+        (shares,) = deployed_shares(self.prevalence, data.target)
         calibration = self._calibrate(evidence, self.method)
         self.loss_ = calibration.formula.loss
         self._calibration = self._deployed(start, calibration, data, evidence, shares)
-        return self._calibration
+        return [self._calibration]
 
-    def _fit_labels(
-        self, data: Data, names: ndarray, params: Params
-    ) -> list[Calibration]:
+    def _train_labels(self, data: Data, params: Params) -> Evidence:
         check_choice(self.train_weight, "train_weight", ("same", None))
         check_choice(self.method, "method", ("auto", "analytic", "fitted"))
-        shares: list[ndarray | None] = [None] * len(names)
-        if self.prevalence is not None:
-            given = for_each_label(self.prevalence, "prevalence", names)
-            rates = [check_share(rate, "prevalence") for rate in given]
-            shares = [np.array([1 - rate, rate]) for rate in rates]
         reader = label_distortion_reader(data, self.loss, self.pos_weight, self.n_jobs)
-        is_alone = self.method == "analytic"
-        evidence = self._fit_model(data, reader, params, holds_out=not is_alone)
-        evidence, model = evidence.read_as(self.weight_type), self.estimator_
+        assert self._labels
+        self.classes_ = self.label_names_ = self._labels.names
+        return self._fit_model(
+            data, reader, params, holds_out=self.method != "analytic"
+        )
+
+    def _correct_labels(self, data: Data, evidence: Evidence) -> list[Calibration]:
+        names, shares = self.label_names_, deployed_shares(self.prevalence, data.target)
+        is_alone, model = self.method == "analytic", self.estimator_
         settled = self._model.reader
         assert isinstance(settled, LabelDistortionReader)
         is_joint = self._model.score_columns is None and binary_models(model) is None
@@ -224,7 +245,7 @@ class UndistortedClassifier(CalibratedWrapper):
             start = calibration = settled.calibration(label, self._model.output)
             rows, held = label_data(data, label), label_evidence(evidence, label)
             with concerning(f"the label {listing(names[[label]])}"):
-                if own is not None and self._corrects(own, start, held):
+                if own is not None and gets_correction(own, start, held, self.method):
                     calibration = corrected(start, held)
                 if own_scores is not None and rows.totals().all():
                     warn_if_still_distorted(
@@ -237,7 +258,6 @@ class UndistortedClassifier(CalibratedWrapper):
                 each.append(
                     self._deployed(start, calibration, rows, held, shares[label])
                 )
-        self.classes_ = self.label_names_ = names
         self.loss_ = each[int(settled.modelled.argmax())].formula.loss
         self._calibration = LabelCalibration(tuple(each))
         return each
@@ -245,15 +265,6 @@ class UndistortedClassifier(CalibratedWrapper):
     def _may_aim_lower(self, pos_weight: object) -> bool:
         # Both would undo the sampling, and so undo it twice.
         return self.prevalence is None and super()._may_aim_lower(pos_weight)
-
-    def _corrects(self, model: Model, start: Calibration, held: Evidence) -> bool:
-        """Whether a label gets a correction. One that never varies has none to get."""
-        totals = held.target.totals(held.truth, held.weights)
-        if self.method != "analytic" and not totals.all():
-            if held.output.scale == "marker":  # it has no formula to fall back on
-                held.target.require_all(totals)
-            return False
-        return not formula_stands_alone(model, held, self.method, start.formula.loss)
 
     def _deployed(
         self,

@@ -21,9 +21,9 @@ from .._models.fit_params import gather_fit_params, routing_of
 from .._models.parts import tags_of
 from .._models.precomputed import Precomputed, as_precomputed
 from .._models.readers import Params, Reader, has_probabilities
-from .._models.roles import CrossFitted
+from .._models.roles import CrossFitted, Pending
 from .._models.scoring_model import ScoringModel
-from .._models.splits import checked_cv
+from .._models.splits import checked_cv, is_out_of_bag
 from .._models.untrained import read_precomputed, score_frozen
 from .._storage import State, Versioned
 from .._typing import Cv, Features, Model, Seed
@@ -80,15 +80,25 @@ class Wrapper(
                 f"fit got {listing(list(params))}, but the estimator is frozen or "
                 "precomputed, so there is no training to pass them to."
             )
+        searches: list[Model] = []
         if precomputed:
             output = self._output_of(precomputed)
             self._model, evidence = read_precomputed(estimator, output, data, reader)
         elif trains:
             training = self._training(data, params, holds_out)
-            self._model, evidence = cross_fit(estimator, data, reader, training)
+            self._model, evidence, searches = cross_fit(
+                estimator, data, reader, training
+            )
+        elif is_out_of_bag(self.cv):
+            raise ValueError(
+                'cv="oob" needs the rows that the model was trained on, which a frozen '
+                "one does not name. Pass the model unfrozen, or drop cv and pass rows "
+                "that it has not seen."
+            )
         else:
             self._model, evidence = score_frozen(estimator, data, reader)
         self._show_models(as_one=self.refit or not trains)
+        self._show_searches([] if self.nested else searches)
         counted = data.counted_rows
         return check_folds(evidence, len(data if counted is None else counted))
 
@@ -104,10 +114,11 @@ class Wrapper(
             )
         fit_params = gather_fit_params(self, data, params)
         return Training(
-            checked_cv(self.cv) if holds_out else None,
+            checked_cv(self.cv) if holds_out and self.cv is not Pending.LATER else None,
             fit_params,
             self.refit,
             bool(self.align),
+            self.nested,
             self.__sklearn_tags__().input_tags.pairwise,
             self.n_jobs,
             self.random_state,
@@ -125,6 +136,11 @@ class Wrapper(
         for name in _FROM_THE_MODEL:
             if first.columns is None and hasattr(first.model, name):
                 setattr(self, name, getattr(first.model, name))
+
+    def _show_searches(self, searches: list[Model]) -> None:
+        self.__dict__.pop("search_", None)
+        if searches:
+            self.search_ = searches[0] if len(searches) == 1 else searches
 
     def _probability_sources(self) -> list[Model]:
         return []

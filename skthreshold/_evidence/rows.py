@@ -68,7 +68,7 @@ class HeldOut(Versioned):
     weights, groups : ndarray or None
         Groups are numbered from 0.
     folds : ndarray or None
-        The split that held each row out, from 0; None where nothing was trained.
+        The split that held each row out, from 0; None where there were no splits.
     rows : ndarray
         Each row's position in the X that it came from.
 

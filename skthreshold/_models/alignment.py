@@ -158,6 +158,26 @@ def _blind_spot(
     return float(np.mean(excess)) / variance if excess and variance else 0.0
 
 
+def align_votes(
+    scores: ndarray, thinned: ndarray, rows: Data, are_probabilities: bool
+) -> ndarray:
+    """Return out-of-bag scores with about the spread of the whole ensemble's.
+
+    The map from the `thinned` scores to these takes out as much noise as is left to
+    take out, so it is applied once more.
+    """
+    masses, rows_a_unit = _masses(rows)
+    return _carry_columns(
+        scores,
+        rows.truth,
+        (thinned, scores),
+        masses,
+        max(round(masses.sum() * rows_a_unit), 1),
+        are_probabilities,
+        rows.target.lacking(rows.truth),
+    )
+
+
 def align(folds: list[Fold], model: ScoringModel, data: Data) -> Alignment:
     """Return the folds' held-out scores as the final model would give them."""
     anchors, chances = _anchors(folds, data)

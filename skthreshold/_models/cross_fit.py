@@ -13,12 +13,30 @@ from .._evidence.output import Output
 from .._evidence.rows import Evidence
 from .._typing import Cv, Features, Model, Seed
 from .._validation.progress import with_progress
-from .alignment import Alignment, Fold, align
+from .alignment import Alignment, Fold, align, align_votes
+from .bag_checks import (
+    OUT_OF_BAG,
+    check_votes,
+    refuse_groups,
+    require_out_of_bag,
+    warn_of_supervised_steps,
+)
 from .data import Data, take_rows
 from .fit_params import FitParams
+from .out_of_bag import count_votes
+from .parts import fresh_copy
 from .readers import Reader
 from .scoring_model import FittedModel, ScoringModel, evidence_of
-from .splits import Split, draw_splits
+from .searches import (
+    SEARCHED_ONCE,
+    params_for,
+    require_refit,
+    searches_of,
+    warn_if_searched_again,
+    winner_of,
+)
+from .shared_folds import finish, sharer_in, uncorrected, unwrapped, waiting
+from .splits import Split, draw_splits, is_out_of_bag
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +47,19 @@ class Training:
     fit_params: FitParams
     refit: bool = True
     aligns: bool = True
+    nested: bool = True
     pairwise: bool = False
     n_jobs: int | None = None
     random_state: Seed = None
     verbose: int = 0
+
+
+class CrossFit(NamedTuple):
+    """The model that will predict, its evidence, and the searches behind it."""
+
+    model: ScoringModel
+    evidence: Evidence
+    searches: list[Model]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +90,7 @@ class _Job(NamedTuple):
 class _Fit(NamedTuple):
     fitted: FittedModel
     scores: ndarray | None
+    has_searched: bool
 
 
 def _fit_one(estimator: Model, reader: Reader, shared: _Shared, job: _Job) -> _Fit:
@@ -75,13 +103,15 @@ def _fit_one(estimator: Model, reader: Reader, shared: _Shared, job: _Job) -> _F
         )
         params = shared.fit_params.for_rows(job.train, y)
         fitted = FittedModel(*reader.train(estimator, X, y, params), unfitted.columns)
-        scores = (
-            None if job.test is None else fitted.scores(take_rows(shared.X, job.test))
-        )
+        scores = None
+        if job.test is not None:
+            fitted = uncorrected(fitted)
+            scores = fitted.scores(take_rows(shared.X, job.test))
     except Exception as error:
         error.add_note(f"Raised in {job.title}.")
         raise
-    return _Fit(fitted if job.keeps_model else replace(fitted, model=None), scores)
+    kept = fitted if job.keeps_model else replace(fitted, model=None)
+    return _Fit(kept, scores, bool(searches_of(fitted.model)))
 
 
 def _splits_of(data: Data, training: Training) -> list[Split]:
@@ -107,21 +137,9 @@ def _splits_of(data: Data, training: Training) -> list[Split]:
     return splits
 
 
-def _fit_all(
-    estimator: Model,
-    reader: Reader,
-    data: Data,
-    splits: list[Split],
-    training: Training,
+def _run(
+    estimator: Model, reader: Reader, data: Data, jobs: list[_Job], training: Training
 ) -> list[_Fit]:
-    """Fit a model for each split and, with a refit, a last one on all rows."""
-    keeps_folds = training.aligns or not training.refit
-    jobs = [
-        _Job(f"fold {number} of {len(splits)}", train, test, keeps_folds)
-        for number, (train, test) in enumerate(splits, start=1)
-    ]
-    if training.refit:
-        jobs.append(_Job("the fit on all rows", data.counted_rows, None, True))
     shared = _Shared(data.X, data.y, training.fit_params, training.pairwise)
     # joblib's multiprocessing backend gives its results only all at once.
     streams = training.verbose and get_active_backend()[0].supports_return_generator
@@ -130,30 +148,64 @@ def _fit_all(
     return list(with_progress(fits, len(jobs), "Fitting", "fit", training.verbose))
 
 
+def _fit_all(
+    estimator: Model,
+    reader: Reader,
+    data: Data,
+    splits: list[Split],
+    training: Training,
+) -> tuple[list[_Fit], FittedModel | None]:
+    """Fit a model for each split, and one on all rows for a refit or a lone search."""
+    keeps_folds = training.aligns or not training.refit
+    jobs = [
+        _Job(f"fold {number} of {len(splits)}", train, test, keeps_folds)
+        for number, (train, test) in enumerate(splits, start=1)
+    ]
+    last = _Job("the fit on all rows", data.counted_rows, None, True)
+    # A model that is fitted once searches once, and so can keep its held-out rows out.
+    saves_fits = not training.nested and len(jobs) + training.refit > 1
+    whole = None
+    if saves_fits and searches_of(estimator):
+        whole = _run(estimator, reader, data, [last], training)[0].fitted
+        varied = ~data.target.lacking(take_rows(data.truth, last.train))
+        winner = fresh_copy(winner_of(whole.model, varied))
+        params = params_for(winner, estimator, training.fit_params)
+        estimator, training = winner, replace(training, fit_params=params)
+    if saves_fits:
+        warn_if_searched_again(estimator)
+    if whole or not training.refit:
+        return _run(estimator, reader, data, jobs, training), whole
+    *fits, final = _run(estimator, reader, data, [*jobs, last], training)
+    return fits, final.fitted
+
+
 def output_of(reader: Reader) -> Output:
     """Describe the scores that a settled reader gives."""
     scale = "probability" if reader.response.gives_probabilities else "logit"
     return Output(reader.response.method, scale)
 
 
-def cross_fit(
-    estimator: Model, data: Data, reader: Reader, training: Training
-) -> tuple[ScoringModel, Evidence]:
-    """Return the model that will predict, and held-out scores on its scale."""
-    splits = _splits_of(data, training)
-    fits = _fit_all(estimator, reader, data, splits, training)
-    members = tuple(fit.fitted for fit in (fits[-1:] if training.refit else fits))
-    model = ScoringModel(members, output_of(members[0].reader))
-    if not splits:
-        return model, evidence_of(data, np.arange(0), np.empty(0), model.output)
+def _mean_of(*members: FittedModel) -> ScoringModel:
+    return ScoringModel(members, output_of(members[0].reader))
+
+
+def _from_folds(
+    model: ScoringModel,
+    fits: list[_Fit],
+    splits: list[Split],
+    data: Data,
+    training: Training,
+) -> Evidence:
+    """Pool the folds' held-out scores, on the scale of the model that predicts."""
     folds = [
         Fold(fitted, *split, fitted.reader.carried_to(model.reader, scores))
-        for (fitted, scores), split in zip(fits, splits, strict=False)
+        for (fitted, scores, _), split in zip(fits, splits, strict=True)
         if scores is not None
     ]
     is_final_model = len(splits) == 1 and not training.refit
     # Unaligned, nothing is known of how a mean of models differs from its members.
-    alignment = Alignment([fold.scores for fold in folds], float(len(members) > 1))
+    is_mean = len(model.members) > 1
+    alignment = Alignment([fold.scores for fold in folds], float(is_mean))
     if training.aligns and not is_final_model:
         alignment = align(folds, model, data)
     scores = alignment.scores
@@ -162,11 +214,71 @@ def cross_fit(
     # The copies of a row that several splits hold out are not independent.
     repeats = data.groups is None and np.bincount(rows).max() > 1
     lacking = [data.target.lacking(data.truth[train]) for train, _ in splits]
-    return model, replace(
+    return replace(
         evidence,
         groups=rows if repeats else evidence.groups,
         folds=np.repeat(np.arange(len(splits), dtype=np.int32), list(map(len, scores))),
         is_final_model=is_final_model,
         blind_spot=alignment.blind_spot,
         unlearned=np.logical_or.reduce(lacking),
-    ).owned()
+    )
+
+
+def _from_bags(model: ScoringModel, data: Data, training: Training) -> Evidence:
+    """Score each row by the members that never drew it, where there are any."""
+    (fitted,), trained = model.members, data.counted_rows
+    require_out_of_bag(fitted.model)
+    warn_of_supervised_steps(fitted.model)
+    votes = count_votes(fitted, take_rows(data.X, trained))
+    check_votes(votes.counts, data.labels_of(trained))
+    voted = np.flatnonzero(votes.counts)
+    rows, scores = voted if trained is None else trained[voted], votes.scores[voted]
+    if training.aligns:
+        held, thinned = data.labels_of(rows), votes.thinned[voted]
+        scores = align_votes(scores, thinned, held, model.output.are_probabilities)
+    evidence = evidence_of(data, rows, scores, model.output)
+    return replace(evidence, is_final_model=False, notes=(OUT_OF_BAG,))
+
+
+def cross_fit(
+    estimator: Model, data: Data, reader: Reader, training: Training
+) -> CrossFit:
+    """Return the model that will predict, and held-out scores on its scale."""
+    require_refit(estimator)
+    uses_bags = is_out_of_bag(training.cv)
+    splits = [] if uses_bags else _splits_of(data, training)
+    inner, trained = None, estimator
+    if uses_bags:
+        refuse_groups(data)
+        training = replace(training, refit=True)
+    if training.refit and training.cv is not None:
+        inner = sharer_in(estimator, training.cv, data, splits)
+    if inner:
+        estimator, trained = waiting(estimator), unwrapped(estimator)
+        training = replace(
+            training,
+            aligns=training.aligns and bool(inner.align),
+            nested=training.nested and inner.nested,
+            n_jobs=training.n_jobs or inner.n_jobs,
+        )
+    if uses_bags:
+        require_out_of_bag(trained)
+
+    fits, whole = _fit_all(estimator, reader, data, splits, training)
+    members = [whole] if whole and training.refit else [fit.fitted for fit in fits]
+    model, scale = _mean_of(*members), _mean_of(*map(uncorrected, members))
+    searches = searches_of((whole or members[0]).model)
+    if uses_bags:
+        evidence = _from_bags(scale, data, training)
+    elif splits:
+        evidence = _from_folds(scale, fits, splits, data, training)
+    else:
+        nothing = evidence_of(data, np.arange(0), np.empty(0), model.output)
+        return CrossFit(model, nothing, searches)
+    # Unless each fold had its own, the search has seen the held-out rows.
+    if searches and not any(fit.has_searched for fit in fits):
+        evidence = replace(evidence, notes=(*evidence.notes, SEARCHED_ONCE))
+    if inner:
+        scores = finish(members[0], inner.cv, evidence, data)
+        evidence = replace(evidence, scores=scores, output=model.output)
+    return CrossFit(model, evidence.owned(), searches)

@@ -24,6 +24,7 @@ from .data import take_rows
 from .fit_params import is_routed
 from .parts import fresh_copy, parts, reach_classifier, tags_of
 from .readers import BinaryReader, Params, Reader, reverses_classes
+from .searches import LabelWinners
 
 _ONE_MODEL_A_LABEL = (MultiOutputClassifier, ClassifierChain, OneVsRestClassifier)
 _SURE_MARGIN = 30.0  # for a label that never varied in training
@@ -118,6 +119,8 @@ class LabelReader(Reader):
         if isinstance(classifier, _ONE_MODEL_A_LABEL):
             # Their binary models would fail or warn on a label with one class.
             modelled = varies
+            if isinstance(classifier, LabelWinners):
+                classifier.keep(varies)
             order = getattr(classifier, "order", None)
             if order is not None and not isinstance(order, str):
                 place = varies.cumsum() - 1

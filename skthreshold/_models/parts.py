@@ -1,7 +1,7 @@
 """Looking inside pipelines, searches and frozen models, by public attributes."""
 
 from collections.abc import Iterator
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import Any
 
 from sklearn.base import clone
@@ -58,6 +58,13 @@ def reach_classifier(model: Model, X: Features) -> tuple[Model, Features]:
         if hasattr(step, "transform") and not hasattr(step, "fit_resample"):
             X = step.transform(X)
     return classifier, X
+
+
+def with_last_step(model: Model, last: Model) -> Model:
+    """Return a pipeline that shares all steps but the last with the given one."""
+    pipeline = copy(model)
+    pipeline.steps = [*model.steps[:-1], (model.steps[-1][0], last)]
+    return pipeline
 
 
 def models_within(value: object) -> Iterator[Model]:

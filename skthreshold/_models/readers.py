@@ -111,6 +111,20 @@ _PROBABILITIES = Response("predict_proba", gives_probabilities=True)
 
 
 @dataclass(frozen=True, eq=False)
+class KnownOutput:
+    """Stands in for a model whose output is at hand, for a reader to lay it out."""
+
+    classes_: Any
+    output: Any
+
+    def predict_proba(self, X: Features) -> Any:
+        """Return the output, whatever the rows."""
+        return self.output
+
+    decision_function = predict_proba
+
+
+@dataclass(frozen=True, eq=False)
 class Reader(ABC):
     """Trains a model for one kind of target, and lays its output out as scores."""
 

@@ -1,9 +1,15 @@
 """What this library's own estimators declare to code that looks inside a model."""
 
 from abc import ABC, abstractmethod
+from enum import Enum
+from typing import Any
 
+from numpy import ndarray
+
+from .._evidence.rows import Evidence
 from .._typing import Model
 from ..losses import Loss
+from .scoring_model import FittedModel
 
 
 class CrossFitted(ABC):
@@ -15,6 +21,35 @@ class CrossFitted(ABC):
     @abstractmethod
     def _probability_sources(self) -> list[Model]:
         """Return the fitted models whose probabilities it passes on unchanged."""
+
+
+class Corrects(CrossFitted):
+    """A wrapper whose probabilities are its model's, corrected on held-out rows.
+
+    With ``cv=LATER`` its ``fit`` only trains, and an outer wrapper hands it the rows.
+    """
+
+    cv: Any
+    align: str | bool
+    nested: bool
+    n_jobs: int | None
+
+    @abstractmethod
+    def _uncorrected(self) -> FittedModel:
+        """Return the model that it has trained."""
+
+    @abstractmethod
+    def _correct_on(self, evidence: Evidence, places: ndarray) -> ndarray:
+        """Finish the fit; return the real probabilities of the held-out rows.
+
+        `places` are those rows' positions among the ones that its ``fit`` was given.
+        """
+
+
+class Pending(Enum):
+    """The ``cv`` of a `Corrects` that waits for its rows; it survives cloning."""
+
+    LATER = "later"
 
 
 class TrainedOnLoss(ABC):

@@ -24,14 +24,19 @@ Split = tuple[ndarray, ndarray]
 _GROUPED_HOLDOUT_TRIES = 20
 
 
+def is_out_of_bag(cv: object) -> bool:
+    """Whether ``cv`` asks for an ensemble's out-of-bag scores in place of splits."""
+    return isinstance(cv, str) and cv == "oob"
+
+
 def checked_cv(cv: Cv) -> Cv:
-    """Return ``cv`` if it has one of the forms that `draw_splits` takes."""
-    if isinstance(cv, Real) and not isinstance(cv, bool):
+    """Return ``cv`` if it has one of the forms that cross-fitting takes."""
+    if is_out_of_bag(cv) or (isinstance(cv, Real) and not isinstance(cv, bool)):
         return cv
     if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
         raise ValueError(
-            "cv must be a fold count, a held-out fraction, a splitter or a list of "
-            f"splits; got {cv!r}. For a model that is fitted already, pass "
+            'cv must be a fold count, a held-out fraction, "oob", a splitter or a list '
+            f"of splits; got {cv!r}. For a model that is fitted already, pass "
             "FrozenEstimator(model) as the estimator."
         )
     return cv

@@ -1,0 +1,133 @@
+"""Where out-of-bag scores cannot stand for those of new rows."""
+
+import inspect
+
+import numpy as np
+from numpy import ndarray
+
+from .._typing import Model
+from .._validation import warn
+from .data import Data
+from .out_of_bag import ONE_BAG_A_LABEL, is_bagging, is_forest
+from .parts import models_within, parts, tags_of
+from .searches import searches_of
+
+OUT_OF_BAG = (
+    "The held-out scores are out of bag: each row was scored by the members of the "
+    "model that were not trained on it."
+)
+_USE_FOLDS = "use folds, as in cv=5"
+# So much of a class may go without votes, or so many rows of a small one.
+_MOST_LOST_SHARE, _MOST_LOST_ROWS = 0.05, 3
+_FEWEST_VOTES = 15
+
+
+def _require_bags(classifier: Model) -> None:
+    name = type(classifier).__name__
+    if not (is_forest(classifier) or is_bagging(classifier)):
+        raise ValueError(
+            f'cv="oob" needs a random forest, extra trees or bagging, but the model '
+            f"is {name}. Pass one of those, or {_USE_FOLDS}."
+        )
+    # imbalanced-learn's forest draws each tree's rows with a sampler.
+    is_sampled = is_forest(classifier) and hasattr(classifier, "sampling_strategy")
+    share = classifier.max_samples
+    takes_all = share is None or (isinstance(share, float) and share == 1)
+    if not classifier.bootstrap and takes_all and not is_sampled:
+        raise ValueError(
+            f'cv="oob" needs rows that a member was not trained on, but {name} has '
+            f"bootstrap=False and gives each member all rows. Set bootstrap=True, or "
+            f"{_USE_FOLDS}."
+        )
+
+
+def _ensembles_and_steps(model: Model) -> tuple[list[Model], list[Model]]:
+    *steps, classifier = parts(model)
+    if not isinstance(classifier, ONE_BAG_A_LABEL):
+        return [classifier], steps
+    ensembles = []
+    for one in getattr(classifier, "estimators_", [classifier.estimator]):
+        *own_steps, ensemble = parts(one)
+        ensembles.append(ensemble)
+        steps += own_steps
+    return ensembles, steps
+
+
+def refuse_groups(data: Data) -> None:
+    """Raise if the rows are not independent."""
+    if data.groups is not None:
+        raise ValueError(
+            'cv="oob" cannot keep groups apart: a member that left a row out was '
+            f"trained on others of its group. With groups, {_USE_FOLDS}."
+        )
+
+
+def require_out_of_bag(model: Model) -> None:
+    """Raise if a model, fitted or not, has no out-of-bag scores."""
+    if not all(hasattr(search, "best_estimator_") for search in searches_of(model)):
+        return  # what will win is not known yet
+    ensembles, steps = _ensembles_and_steps(model)
+    if samplers := [step for step in steps if hasattr(step, "fit_resample")]:
+        raise ValueError(
+            f'cv="oob" cannot follow rows through {type(samplers[0]).__name__}, which '
+            "drops, repeats or makes up some. Let each member resample, as "
+            f"BalancedRandomForestClassifier does, or {_USE_FOLDS}."
+        )
+    for ensemble in ensembles:
+        _require_bags(ensemble)
+
+
+def _asks_for_labels(step: Model) -> bool:
+    tags, fit = tags_of(step), getattr(step, "fit", None)
+    labels = inspect.signature(fit).parameters.get("y") if fit else None
+    # SelectKBest and its kin declare nothing, as a rare score_func needs no labels.
+    return hasattr(step, "score_func") or bool(
+        (tags and tags.target_tags.required)
+        or (labels and labels.default is labels.empty)
+    )
+
+
+def warn_of_supervised_steps(model: Model) -> None:
+    """Warn if a step before the ensemble has learned from the labels of all rows."""
+    for step in models_within(_ensembles_and_steps(model)[1]):
+        if _asks_for_labels(step):
+            warn(
+                f"{type(step).__name__} learns from the labels of all rows, those out "
+                "of bag too, so their scores are too good: the report is optimistic "
+                "and bounds may not hold. Make the whole pipeline the member of a "
+                f"BaggingClassifier, or {_USE_FOLDS}."
+            )
+            return
+
+
+def check_votes(counts: ndarray, rows: Data) -> None:
+    """Raise if the rows with votes are no fair sample; warn if the votes are few."""
+    weights = np.ones(len(rows)) if rows.weights is None else np.abs(rows.weights)
+
+    def by_class(values: ndarray) -> ndarray:
+        if rows.truth.ndim == 2:
+            return np.append(values @ rows.truth, values.sum())
+        return np.bincount(rows.truth, values)
+
+    totals, sizes = by_class(weights), by_class(np.ones(len(rows)))
+    is_present = sizes > 0
+    totals, sizes = totals[is_present], sizes[is_present]
+    lost = by_class(weights * (counts == 0))[is_present] / totals
+    remedy = (
+        "Use more members. Weights that decide which rows are drawn keep heavy rows in "
+        "every bag, as does a sampler that takes a whole class: drop those, or "
+        f"{_USE_FOLDS}."
+    )
+    is_unfair = lost > np.maximum(_MOST_LOST_SHARE, _MOST_LOST_ROWS / sizes)
+    if is_unfair.any() or (rows.truth.ndim == 1 and (lost < 1).sum() < 2):
+        raise ValueError(
+            f'cv="oob" has no score for {lost.max():.0%} of a class or label, since '
+            f"every member was trained on those rows. {remedy}"
+        )
+    votes = (by_class(weights * counts)[is_present] / totals).min()
+    if votes < _FEWEST_VOTES:
+        warn(
+            f"The rows of a class or label have only {votes:.1f} out-of-bag votes on "
+            "average, so their scores are much noisier than the model's, and bounds "
+            f"may not hold. {remedy}"
+        )
