@@ -189,6 +189,7 @@ def test_a_precomputed_kernel_is_sliced_for_the_winner():
     ("wrap", "weights"),
     [(clone, None), (clone, WEIGHTS), (MultiOutputClassifier, None), (scaled, WEIGHTS)],
 )
+@pytest.mark.filterwarnings("ignore:The scores rank the classes backwards")
 def test_each_label_keeps_its_own_winner(wrap, weights):
     # What one half of the rows teaches is wrong for the other, so the small C wins.
     fickle = (X[:, 1] > 0) ^ (np.arange(len(Y)) < 100)
