@@ -1,5 +1,6 @@
 """Counting rows into bins of score, and splitting some bins further."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -73,11 +74,15 @@ def grid_for(pilot: ndarray, size: int) -> Grid:
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """A table with a column for each bin. Those of different chunks add up."""
+    """A table with a column for each bin, and any rows that were `kept` besides.
+
+    Those of different chunks add up.
+    """
 
     table: ndarray
     dtype: np.dtype
     weights: WeightSummary | None = None
+    kept: tuple[Sample, ...] = ()
 
     def __add__(self, other: "Histogram") -> "Histogram":
         table = np.empty_like(self.table)
@@ -85,7 +90,8 @@ class Histogram:
         np.minimum(self.table[LOW], other.table[LOW], out=table[LOW])
         np.maximum(self.table[HIGH], other.table[HIGH], out=table[HIGH])
         weights = self.weights and other.weights and self.weights + other.weights
-        return Histogram(table, np.promote_types(self.dtype, other.dtype), weights)
+        dtype = np.promote_types(self.dtype, other.dtype)
+        return Histogram(table, dtype, weights, self.kept + other.kept)
 
     def occupied(self) -> ndarray:
         """Return the bins that hold rows."""
@@ -97,19 +103,15 @@ def _count(cells: ndarray, scores: ndarray, sample: Sample, size: int) -> ndarra
     table[LOW], table[HIGH] = np.inf, -np.inf
     np.minimum.at(table[LOW], cells, scores)
     np.maximum.at(table[HIGH], cells, scores)
-    table[ROWS] = np.bincount(cells, minlength=size)
-    if sample.weights is None:
-        table[POSITIVES] = np.bincount(
-            cells.take(sample.positive.nonzero()[0]), minlength=size
-        )
-        table[NEGATIVES] = table[ROWS] - table[POSITIVES]
-    else:
-        cells = cells + size * ~sample.positive
+    pairs = cells + cells
+    pairs += sample.positive
+    totals = np.bincount(pairs, minlength=2 * size)
+    np.add(totals[::2], totals[1::2], out=table[ROWS])
+    if sample.weights is not None:
         coarse, rest = split_exactly(sample.weights)
-        totals = np.bincount(cells, coarse, 2 * size) + np.bincount(
-            cells, rest, 2 * size
-        )
-        table[POSITIVES:] = totals.reshape(2, size)
+        totals = np.bincount(pairs, coarse, 2 * size)
+        totals += np.bincount(pairs, rest, 2 * size)
+    table[NEGATIVES], table[POSITIVES] = totals[::2], totals[1::2]
     return table
 
 
@@ -197,7 +199,7 @@ class Selection:
         return [chunk.take(scores, rows)]
 
 
-def joined(samples: list[Sample]) -> Sample:
+def joined(samples: Sequence[Sample]) -> Sample:
     """Return the gathered rows of all chunks as one sample."""
     scores = np.concatenate([sample.scores for sample in samples])
     positive = np.concatenate([sample.positive for sample in samples])

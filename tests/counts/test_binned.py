@@ -141,6 +141,19 @@ def test_the_floor_is_kept_only_if_the_full_counts_prove_it(
     assert outcome(*rows, **more) == by_sorting(*rows, **more)
 
 
+@pytest.mark.parametrize("share", [0.0005, 0.005, 0.2])
+@pytest.mark.parametrize("shape", ["margins", "half precision", "signed zeros"])
+def test_the_copied_band_serves_only_if_it_holds_the_cut(shape, share, monkeypatch):
+    monkeypatch.setattr(_floor, "FEWEST_FLOORED_ROWS", 0)
+    monkeypatch.setattr(_floor, "_BAND_SHARE", share)
+    # Positives so heavy that a difference of sums would lose the negatives.
+    weights = np.where(Y, 1e14, 0.1) * (np.arange(len(Y)) % 4)
+    rows = Y, -SHAPES[shape](SCORES + Y), "f1"
+    for more in ({}, {"sample_weight": weights, "prevalence": 0.05}):
+        more["direction"] = "lower"
+        assert outcome(*rows, **more) == by_sorting(*rows, **more)
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_all_scores_up_to_the_floor_share_the_first_bin(shape):
     scores = np.sort(SHAPES[shape](SCORES[:4000]).astype(np.float64))

@@ -2,15 +2,19 @@
 
 With rare positives most rows lie far below the best cut. A floor is guessed under which
 no cut can win; the full counts then prove the guess, or the work is redone without it.
+The rows around the likely cut are copied on the way, which mostly spares another pass.
 """
 
+from dataclasses import dataclass, replace
+
 import numpy as np
+from numpy import ndarray
 
 from ..._counts.bins import HIGH, LOW, ROWS, Grid, Histogram, count_sample
 from ..._counts.chunks import Chunk, Rows
 from ..._counts.sample import Sample
 from ..._counts.tally import Tally, tally_sorted
-from ..exact import best_cut
+from ..exact import best_cut, first_best
 from ..goal import Goal
 from .bounds import is_hopeless_below
 
@@ -21,14 +25,29 @@ _FEWEST_OF_A_CLASS = 30
 # relative standard errors of its rarer class.
 _SAFETY = 4
 _TRIED_FLOORS = 32
+# The rows that are copied on each side of the pilot's cut: their share, and the most.
+_BAND_SHARE, _MOST_BAND_ROWS = 0.02, 250_000
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """A pilot sample, the floor that it suggests, and a band above it for the cut."""
+
+    pilot: Sample
+    floor: float
+    band: tuple[float, float]
+
+    def in_band(self, scores: ndarray) -> ndarray:
+        """Mark scores in the band, whose ends are left out since many may tie there."""
+        return (scores > self.band[0]) & (scores < self.band[1])
 
 
 def _is_plain(goal: Goal) -> bool:
     return goal.method == "exact" and not goal.constraints
 
 
-def guess_floor(rows: Rows, goal: Goal) -> tuple[float, Sample] | None:
-    """Return a floor and the pilot that suggests it, if a floor would pay."""
+def guess_floor(rows: Rows, goal: Goal) -> Guess | None:
+    """Return what a pilot suggests, if a floor would pay."""
     may_fall = goal.takes_negative_weights and len(rows.arrays) == 3
     is_plain = _is_plain(goal) and not may_fall
     if rows.is_lazy or len(rows.arrays[0]) < FEWEST_FLOORED_ROWS or not is_plain:
@@ -42,18 +61,23 @@ def guess_floor(rows: Rows, goal: Goal) -> tuple[float, Sample] | None:
     hits = np.full_like(pilot.tp, pilot.tp[-1])
     alarms = pilot.fp / (1 + _SAFETY / np.sqrt(rarer))
     bound = goal.value(hits, alarms, 0 * hits, pilot.fp[-1] - alarms)
-    hopeless = bound < np.fmax.reduce(goal.value(*pilot.counts()))
+    values = goal.value(*pilot.counts())
+    hopeless = bound < np.fmax.reduce(values)
     cut = max(int(hopeless.argmax()), 2 * _FEWEST_OF_A_CLASS)
     # Backwards scores need all their bins, for the warning about them.
     if 2 * cut > len(pilot.low) or not hopeless[cut] or pilot.auc() < 0.5:
         return None
     floor = float(pilot.low[cut])
-    return (floor, sample) if np.isfinite(floor) else None
+    scores = np.sort(sample.scores.astype(np.float64))
+    centre = scores.searchsorted(pilot.threshold(first_best(goal, values)))
+    reach = int(len(scores) * min(_BAND_SHARE, _MOST_BAND_ROWS / len(rows.arrays[0])))
+    low, high = scores.take([centre - reach, centre + reach], mode="clip").tolist()
+    return Guess(sample, floor, (max(low, floor), high)) if np.isfinite(floor) else None
 
 
-def count_above(grid: Grid, floor: float, chunk: Chunk) -> Histogram:
+def count_above(grid: Grid, guess: Guess, chunk: Chunk) -> Histogram:
     """Check a chunk and count it on a grid whose first bin reaches up to the floor."""
-    sample = chunk.check(signed=False)
+    sample, floor = chunk.check(signed=False), guess.floor
     is_binned = sample.scores >= floor
     if sample.weights is not None:
         # Binning the few low positives is quicker than picking them out for a sum.
@@ -63,16 +87,19 @@ def count_above(grid: Grid, floor: float, chunk: Chunk) -> Histogram:
     counted = count_sample(grid, binned)
     rows = len(sample) - len(binned)
     bottom = counted.table[:, 0]
-    if sample.weights is None:
+    if sample.weights is None or binned.weights is None:
         hits = np.count_nonzero(sample.positive) - np.count_nonzero(binned.positive)
         bottom[ROWS:] += rows, hits, rows - hits
     else:
-        others = sample.weights.copy()
-        others[binned_rows] = 0
-        bottom[ROWS:] += rows, 0, others.sum()
+        total = sample.weights.sum()
+        rest = total - binned.weights.sum()
+        if not rest > total / 4:  # then the difference has lost digits
+            rest = sample.weights[~is_binned].sum()
+        bottom[ROWS:] += rows, 0, rest
     # The bin's true extremes are never needed, because no cut beside it is accepted.
     bottom[LOW], bottom[HIGH] = -np.inf, max(bottom[HIGH], floor)
-    return counted
+    near = guess.in_band(binned.scores).nonzero()[0]
+    return replace(counted, kept=(binned.take(near),))
 
 
 def tally_top(sample: Sample, goal: Goal) -> Tally | None:

@@ -27,7 +27,7 @@ from ..exact import best_cut
 from ..goal import Goal
 from ..smooth import candidate_cuts
 from .bounds import is_hopeless_below, undecided_bins
-from .floor import count_above, guess_floor
+from .floor import Guess, count_above, guess_floor
 
 # Below this many rows sorting is quicker; smoothing and guarantees open more bins.
 FEWEST_BINNED_ROWS = 10_000
@@ -102,27 +102,29 @@ def _too_coarse_to_store(tally: Tally, default: float) -> ndarray:
     )
 
 
-def _first_pass(rows: Rows, goal: Goal, *, is_stored: bool) -> tuple[Grid, Histogram]:
-    """Check all rows, and count them on a grid that suits them."""
+def _first_pass(
+    rows: Rows, goal: Goal, *, is_stored: bool
+) -> tuple[Grid, Histogram, Guess | None]:
+    """Check all rows, and count them on a grid that suits them or a proved guess."""
     size = min(int(4 * len(rows.arrays[0]) ** 0.5) + 2, _MOST_BINS)
     if not is_stored and (guess := guess_floor(rows, goal)):
-        floor, pilot = guess
+        floor, pilot = guess.floor, guess.pilot
         above = pilot.scores[(pilot.scores >= floor) & np.isfinite(pilot.scores)]
         grid = grid_for(np.sort(above.astype(np.float64)), size // 2)
         grid = grid.floored_at(floor)
         # The exact search needs the rows' effective number for a warning at most.
-        first = with_weights_of(pilot, rows.sum(partial(count_above, grid, floor)))
+        first = with_weights_of(pilot, rows.sum(partial(count_above, grid, guess)))
         if is_hopeless_below(
             _as_tally(first.occupied(), first, rows.weight_type), goal
         ):
-            return grid, first
+            return grid, first, guess
     grid = grid_for(rows.pilot(), size)
     if is_stored:
         grid = grid.finer(_TIMES_FINER_IF_STORED)
     first = rows.sum(partial(count_all, grid, goal.takes_negative_weights))
     if first.weights is not None and first.weights.lightest.min() < 0:
         raise NegativeWeightsError
-    return grid, first
+    return grid, first, None
 
 
 def _most_copied(rows: Rows) -> int:
@@ -139,7 +141,7 @@ def tally_binned(rows: Rows, goal: Goal, default: float | None = None) -> Tally:
     are then also exact at that threshold, and fine all along the curve.
     """
     length, weight_type = len(rows.arrays[0]), rows.weight_type
-    grid, first = _first_pass(rows, goal, is_stored=default is not None)
+    grid, first, guess = _first_pass(rows, goal, is_stored=default is not None)
     table = first.occupied()
     if not table.size:
         raise all_weights_zero_error(length)
@@ -161,6 +163,8 @@ def tally_binned(rows: Rows, goal: Goal, default: float | None = None) -> Tally:
             is_open, rows, waiting = undecided, all_rows, np.inf
         if not is_open.any():
             break
+        if guess and guess.in_band(table[:ROWS, is_open]).all():
+            rows, guess = Rows.of(joined(first.kept)), None
         if len(is_open) > _MOST_KEPT_BINS and not may_reopen:
             keep = is_open | _landmarks(tally, goal, default)[::-1]
             table, starts = _merge_settled(table, tally, keep)
