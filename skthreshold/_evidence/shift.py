@@ -74,7 +74,9 @@ def fit_base_rate(
     chi-square with the noise of both samples. None says that no mixture fits.
     """
     classes = old.part(slice(1, None))
-    sizes, new_size = classes.sizes.mean(axis=1), (new.sizes / old.effects[0]).mean()
+    # A group's rows move together across the edges, as they do with the base rate, so
+    # the noisiest edge sets the number of rows.
+    sizes, new_size = classes.sizes.min(axis=1), (new.sizes / old.effects[0]).min()
     misfit = strict = _misfits(classes.values, sizes, new.values, new_size)
     if (old.effects > 1).any():
         # Groups widen the interval, but their noise must not excuse a poor fit: it

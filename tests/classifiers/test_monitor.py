@@ -21,9 +21,9 @@ def draw(rows, rate=0.2, seed=0, move=0.0):
     return expit(rng.normal(size=rows) + 2 * y - 2 + move), y
 
 
-def shares_of(decided, weights=None):
+def shares_of(decided, names, weights=None):
     if decided.ndim == 1:
-        decided = decided[:, None] == np.arange(decided.max() + 1)
+        decided = decided[:, None] == np.array([*names])
     return pytest.approx(np.average(decided, axis=0, weights=weights).tolist())
 
 
@@ -41,8 +41,10 @@ def test_shares_are_those_of_predict_and_a_shift_is_seen(decider, rows):
     new, _ = decider.rows(2000, seed=1)
     weights = np.random.default_rng(0).random(2000)
     report = model.monitor(new, sample_weight=weights)
-    assert list(report.expected.values()) == shares_of(model.predict(X))
-    assert list(report.observed.values()) == shares_of(model.predict(new), weights)
+    expected, observed = report.expected, report.observed
+    assert [*expected.values()] == shares_of(model.predict(X), expected)
+    assert [*observed.values()] == shares_of(model.predict(new), observed, weights)
+    assert set(np.unique(model.predict(new))) <= set(observed)
     assert not report.has_shifted
     assert "Keep the rule" in str(report)
     high = new[new.reshape(2000, -1)[:, -1] > 0.1]
