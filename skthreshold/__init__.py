@@ -7,6 +7,7 @@ from ._classifiers.calibrator import DistortionCalibrator
 from ._classifiers.cost import CostClassifier
 from ._classifiers.multiclass import MulticlassThresholdClassifier
 from ._classifiers.multilabel import MultilabelThresholdClassifier
+from ._classifiers.subgroups import SubgroupThresholdClassifier
 from ._classifiers.threshold import ThresholdClassifier
 from ._classifiers.triage import TriageClassifier
 from ._classifiers.undistorted import UndistortedClassifier
@@ -24,6 +25,7 @@ from ._reports.labels import LabelRow, MultilabelReport
 from ._reports.monitor import MonitorReport
 from ._reports.profile import Cut, CutProfile
 from ._reports.results import ThresholdCurve, ThresholdInterval, ThresholdResult
+from ._reports.subgroups import SubgroupReport
 from ._reports.threshold import Report
 from ._reports.zones import ZoneReport, Zones
 from ._rules.actions import ActionRule
@@ -31,6 +33,7 @@ from ._rules.base import Rule
 from ._rules.class_weights import ClassWeightRule
 from ._rules.labels import LabelRule, LimitedLabelRule
 from ._rules.loading import load_rule
+from ._rules.subgroups import SubgroupRule
 from ._rules.threshold import ThresholdRule
 from ._rules.zones import ZoneRule
 from ._validation.messages import ThresholdWarning
@@ -61,6 +64,9 @@ __all__ = [
     "Regions",
     "Report",
     "Rule",
+    "SubgroupReport",
+    "SubgroupRule",
+    "SubgroupThresholdClassifier",
     "SurrogateClassifier",
     "ThresholdClassifier",
     "ThresholdCurve",

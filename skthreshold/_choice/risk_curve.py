@@ -17,6 +17,8 @@ _WAVES = np.arange(1, 7)
 _BULK = 4.0
 # How far a label's level and slope are expected to lie from those of all labels.
 _DEPARTURE = [1.0, 0.5]
+# Subgroups may be so many times more alike than that, or less.
+_LIKENESSES = (100, 10, 5, 2, 1, 0.5)
 _FEWEST_FOR_OWN_CURVE = 10
 _VAGUE = 1e-3
 
@@ -82,6 +84,7 @@ class PooledRisk:
 
     coefficients: ndarray
     are_probabilities: bool
+    likeness: float = 1.0
 
     def at(self, bins: Tally) -> ndarray:
         """Return the log odds in one label's bins, among its effective rows."""
@@ -106,41 +109,83 @@ def pool_risk(labels: list[Tally]) -> PooledRisk:
     return PooledRisk(coefficients / scale, are_probabilities)
 
 
-def fit_curves(bins: Tally, pooled: PooledRisk | None = None) -> list[Curve]:
-    """Fit a straight line to the log odds, and a line that may bend.
+@dataclass(frozen=True, eq=False)
+class WholeRisk:
+    """The log odds of all rows at some rising scores, which subgroups start from."""
 
-    The bends are cosines of the position along the ROC curve, so they do not depend on
-    the scale of the scores. Given a `pooled` curve, a small departure from that takes
-    the straight line's place, and a rare label gets nothing else.
-    """
+    scores: ndarray
+    log_odds: ndarray
+    likeness: float = 1.0
+
+    def at(self, bins: Tally) -> ndarray:
+        """Return the log odds in one subgroup's bins, among its effective rows."""
+        centres = bin_centres(bins).clip(*self.scores[[0, -1]])
+        return np.interp(centres, self.scores, self.log_odds) + np.log(
+            bins.units[1] / bins.units[0]
+        )
+
+
+def borrow_from_whole(whole: Tally, subgroups: list[Tally]) -> WholeRisk:
+    """Fit a curve to all rows; the subgroups show how far they depart from it."""
+    risk = mean_risk(fit_curves(whole)).clip(1e-12, 1 - 1e-12)
+    log_odds = logit(risk) + np.log(whole.units[0] / whole.units[1])
+    curve = WholeRisk(unbounded(bin_centres(whole), False)[::-1], log_odds[::-1])
+    features = [_features(bins) for bins in subgroups]
+
+    def evidence(likeness: float) -> float:
+        spread = np.array(_DEPARTURE) / likeness
+        pairs = zip(subgroups, features, strict=True)
+        return sum(_fit(bins, own, curve.at(bins), spread)[1] for bins, own in pairs)
+
+    return replace(curve, likeness=max(_LIKENESSES, key=evidence))
+
+
+def _features(bins: Tally) -> ndarray:
     positives, negatives = effective_counts(bins)
     shares = (positives / positives.sum() + negatives / negatives.sum()) / 2
     position = shares.cumsum() - shares / 2
     line = unbounded(bin_centres(bins), bins.holds_probabilities)
-    features = np.column_stack(
+    return np.column_stack(
         [
             np.ones(len(line)),
             _standardised(line, shares, position),
             np.cos(np.pi * np.outer(position, _WAVES)),
         ]
     )
+
+
+def _fit(
+    bins: Tally, features: ndarray, start: ndarray, spread: ndarray
+) -> tuple[Curve, float]:
+    """Return a curve, and Laplace's approximation to its log marginal likelihood."""
+    used = features[:, : len(spread)]
+    b, fit, precision = fit_logistic(
+        used, *effective_counts(bins), np.diag(spread**-2), start
+    )
+    evidence = fit - np.log(spread).sum() - np.linalg.slogdet(precision)[1] / 2
+    return Curve(used, start + used @ b, precision, 0.0), evidence
+
+
+def fit_curves(
+    bins: Tally, pooled: PooledRisk | WholeRisk | None = None
+) -> list[Curve]:
+    """Fit a straight line to the log odds, and a line that may bend.
+
+    The bends are cosines of the position along the ROC curve, so they do not depend on
+    the scale of the scores. Given a `pooled` curve, a small departure from that takes
+    the straight line's place, and a rare label or a small subgroup gets nothing else.
+    """
+    positives, negatives = effective_counts(bins)
     spreads = np.concatenate([_LEVEL_AND_SLOPE, 1 / _WAVES])
     base_rate = np.log(positives.sum() / negatives.sum())
     priors = [(base_rate, spreads[:2]), (base_rate, spreads)]
     if pooled is not None:
-        priors[0] = pooled.at(bins), np.array(_DEPARTURE)
+        priors[0] = pooled.at(bins), np.array(_DEPARTURE) / pooled.likeness
         priors = priors[: 1 + (min(bins.sizes()) >= _FEWEST_FOR_OWN_CURVE)]
-    curves, evidence = [], []
-    for start, spread in priors:
-        used = features[:, : len(spread)]
-        b, fit, precision = fit_logistic(
-            used, positives, negatives, np.diag(spread**-2), start
-        )
-        curves.append(Curve(used, start + used @ b, precision, 0.0))
-        # Laplace's approximation to the marginal likelihood.
-        evidence.append(
-            fit - np.log(spread).sum() - np.linalg.slogdet(precision)[1] / 2
-        )
+    features = _features(bins)
+    curves, evidence = zip(
+        *(_fit(bins, features, *prior) for prior in priors), strict=True
+    )
     weights = softmax(evidence)
     return [replace(c, weight=w) for c, w in zip(curves, weights, strict=True)]
 

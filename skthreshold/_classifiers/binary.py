@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
+from .._choice.goal import Goal
 from .._evidence.compact import AnyEvidence
 from .._evidence.rows import Evidence
 from .._evidence.target import (
@@ -40,6 +41,10 @@ class BinaryClassifier(DecidingClassifier[RuleType, GoalType, ReportType]):
         if not self._chosen.evidence.has_labels:
             self._chosen.evidence.require_rows("Retuning without rows")
         return self._chosen.evidence
+
+    def _at_totals(self, evidence: AnyEvidence, goal: Goal) -> Goal:
+        positive = evidence.target.positive
+        return goal.for_subsets_of(*self._totals[[positive, 1 - positive]].tolist())
 
     def _probability_sources(self) -> list[Model]:
         return self._model.models

@@ -141,7 +141,17 @@ class DecidingClassifier(
             self.weight_type,
             data.columns,
         )
-        return evaluate_rows(rows, yardstick, subgroups, level)
+        return self._evaluate(rows, yardstick, data.X, subgroups, level)
+
+    def _evaluate(
+        self,
+        rows: Decided,
+        yardstick: Yardstick,
+        X: Features,
+        by: ArrayLike | None,
+        level: float,
+    ) -> Evaluation:
+        return evaluate_rows(rows, yardstick, by, level)
 
     def report(self, level: float = 0.95) -> ReportType:
         """Describe the rule, with error bars, from the stored evidence.

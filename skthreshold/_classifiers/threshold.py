@@ -203,10 +203,6 @@ class ThresholdClassifier(BinaryClassifier[ThresholdRule, Goal, Report]):
         check_attainable(goal, data.truth == data.target.positive, data.weights)
         return super()._train(data, goal, params)
 
-    def _at_totals(self, evidence: AnyEvidence, goal: Goal) -> Goal:
-        positive = evidence.target.positive
-        return goal.for_subsets_of(*self._totals[[positive, 1 - positive]].tolist())
-
     def _choose(self, evidence: AnyEvidence, goal: Goal) -> ThresholdTuning:
         tuning = choose_threshold(evidence, self._at_totals(evidence, goal))
         counted, rule = tuning.evidence.counted(), tuning.rule

@@ -13,6 +13,7 @@ from .._counts.tally import Tally, tally_sorted
 from .._storage import Versioned, stored
 from .._typing import Source
 from .._validation.containers import read_only
+from .._validation.subgroups import Membership
 from .output import Output
 from .target import Classes, Labels, Target
 
@@ -25,9 +26,10 @@ _BLOCK = 256  # rows moved at a time, so that a transposition stays in the cache
 @stored("columns")
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """What a rule reads from X besides the scores: each source with its values."""
+    """What a rule reads from X besides the scores: costs by source, and subgroups."""
 
     pairs: tuple[tuple[Source, ndarray], ...] = ()
+    membership: Membership | None = None
 
     def of(self, source: Source) -> ndarray:
         """Return the values of one source."""
@@ -41,7 +43,8 @@ class Columns:
 
     def take(self, rows: ndarray) -> Self:
         """Return the values of some rows."""
-        return type(self)(tuple((source, v[rows]) for source, v in self.pairs))
+        pairs = tuple((source, values[rows]) for source, values in self.pairs)
+        return type(self)(pairs, self.membership and self.membership.take(rows))
 
 
 @stored("counted")

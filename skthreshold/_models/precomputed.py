@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Self
 
-import narwhals.stable.v2 as nw
-import numpy as np
 from numpy import ndarray
 from sklearn.base import BaseEstimator
 
@@ -16,7 +13,11 @@ from .._storage import Versioned, stored
 from .._typing import Features, Model
 from .._validation import check_choice, listing, warn
 from .._validation.containers import to_array
-from .._validation.frames import column_names, column_order, require_columns
+from .._validation.frames import (
+    column_names,
+    column_order,
+    read_columns,
+)
 
 
 class Precomputed(Versioned, BaseEstimator):
@@ -63,23 +64,10 @@ class Precomputed(Versioned, BaseEstimator):
         """Check the settings, and return what they say about the scores."""
         check_choice(self.scale, "scale", ("auto", *SCALES))
         check_choice(self.direction, "direction", DIRECTIONS)
-        columns: tuple[str | int, ...] | None = None
-        if self.columns is not None:
-            given = np.array(self.columns, dtype=object, ndmin=1).tolist()
-            if given and all(isinstance(column, str) for column in given):
-                columns = tuple(map(str, given))
-            elif given and all(_is_position(column) for column in given):
-                columns = tuple(map(int, given))
-            else:
-                raise ValueError(
-                    "columns must be a name, a position, or a list of either; got "
-                    f"{self.columns!r}."
-                )
+        columns = (
+            None if self.columns is None else read_columns(self.columns, "columns")
+        )
         return Output("precomputed", self.scale, self.direction, columns)
-
-
-def _is_position(value: object) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)
 
 
 def as_precomputed(estimator: Model) -> Precomputed | None:
@@ -87,29 +75,6 @@ def as_precomputed(estimator: Model) -> Precomputed | None:
     if isinstance(estimator, str) and estimator == "precomputed":
         return Precomputed()
     return estimator if isinstance(estimator, Precomputed) else None
-
-
-def pick_columns(X: Features, columns: tuple[str | int, ...] | None) -> Features:
-    """Return the columns of X that hold the scores, with their names."""
-    if columns is None:
-        return X
-    names = [column for column in columns if isinstance(column, str)]
-    if names:
-        require_columns(X, names, "Precomputed")
-        return nw.from_native(X, eager_only=True).select(names).to_native()
-    is_frame = column_names(X) is not None
-    table: Features = (
-        nw.from_native(X, eager_only=True) if is_frame else to_array(X, "X")
-    )
-    table = table[:, None] if len(table.shape) == 1 else table
-    width, positions = table.shape[1], list(map(int, columns))
-    if not all(-width <= position < width for position in positions):
-        raise ValueError(
-            f"Precomputed asks for the columns {listing(positions)}, but X has only "
-            f"{width}. Positions count from 0."
-        )
-    picked = table[:, [position % width for position in positions]]
-    return picked.to_native() if is_frame else picked
 
 
 def _names_of(X: Features) -> list[str] | None:

@@ -13,9 +13,10 @@ from .._evidence.rows import Evidence
 from .._evidence.target import Target
 from .._storage import stored
 from .._typing import Features, Model
+from .._validation.frames import pick_columns
 from .._validation.messages import refuse
 from .data import Data, take_rows
-from .precomputed import ScoreColumns, pick_columns
+from .precomputed import ScoreColumns
 from .readers import ClassReader, Reader
 
 

@@ -13,9 +13,10 @@ from .._evidence.rows import Evidence
 from .._evidence.target import Classes, Labels, Target, read_classes
 from .._typing import Model
 from .._validation import listing
+from .._validation.frames import pick_columns
 from .cross_fit import output_of
 from .data import Data
-from .precomputed import ScoreColumns, pick_columns
+from .precomputed import ScoreColumns
 from .readers import Reader
 from .scoring_model import FittedModel, ScoringModel
 

@@ -1,13 +1,21 @@
 """The results of judging decisions on new rows, and their tables."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import astuple, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from .._typing import Label
-from .table import Figure, FigureTable, Interval, interval_title, number, span
+from .table import (
+    Figure,
+    FigureTable,
+    FrozenMapping,
+    Interval,
+    interval_title,
+    number,
+    span,
+)
 
 # With more subgroups or labels than this, each gets a line in place of a column.
 _MOST_COLUMNS = 4
@@ -137,6 +145,15 @@ class Evaluation(_BrokenDown):
 
     def _labels(self) -> Mapping[Hashable, Any]:
         return self.labels
+
+    def _with_verdicts(self, verdicts: Sequence[Figure]) -> Self:
+        held = {
+            v.name: None if np.isnan(v.value) else v.remark.startswith("held")
+            for v in verdicts
+        }
+        return replace(
+            self, bounds=FrozenMapping(held), _verdicts=tuple(map(astuple, verdicts))
+        )
 
     def _counts(self) -> list[Figure]:
         if self.tp is not None:

@@ -1,6 +1,6 @@
 """From decided rows and a yardstick to an evaluation or a comparison."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import starmap
 from typing import Any, Self
@@ -11,10 +11,10 @@ from numpy import ndarray
 from .._counts.weights import are_counts
 from .._evidence.checks import check_weight_reading
 from .._evidence.outcomes import NO_INTERVAL, GroupedOutcomes, Outcomes, count_in_groups
-from .._evidence.rows import Columns
+from .._evidence.rows import Columns, Counted
 from .._validation import check_share, listing
 from .._validation.messages import noting, refuse
-from .._validation.subgroups import as_subgroups
+from .._validation.subgroups import Membership, as_subgroups, members_of
 from .evaluation import Comparison, Evaluation
 from .notes import ONE_GROUP, base_rate_text
 from .table import Figure, FrozenMapping, Interval
@@ -36,6 +36,19 @@ class Decided:
     weight_type: str = "auto"
     columns: Columns = Columns()  # noqa: RUF009
 
+    @classmethod
+    def of_counts(cls, tables: ndarray, counted: Sequence[Counted]) -> Self:
+        """Stand in for rows that are gone, with a row for each cell of some tables.
+
+        A table has a row for each class. It is worth the independent rows behind it.
+        """
+        unit = max(
+            max(own.tally.units) * min(own.design_effect, tables.sum())
+            for own in counted
+        )
+        _, truth, decided = np.indices(tables.shape).reshape(3, -1)
+        return cls(truth, decided, tables.ravel() / unit, None, "frequency")
+
     def take(self, rows: ndarray) -> Self:
         """Return some of the rows."""
         weights = None if self.weights is None else self.weights[rows]
@@ -53,7 +66,7 @@ class Decided:
             truth, decided = self.truth == number, self.decided == number
         return replace(self, truth=truth, decided=decided)
 
-    def settled(self) -> Self:
+    def settled(self, *, warns: bool = True) -> Self:
         """Read the weights once for all subgroups, and drop groups of single rows."""
         rows = self
         if self.groups is not None and self.groups.max() + 1 == len(self.groups):
@@ -62,7 +75,8 @@ class Decided:
             return rows
         remedy = "Such rows have no intervals: use score, or the absolute weights."
         refuse(self.weights < 0, "sample_weight", "negative", remedy)
-        check_weight_reading(self.truth, self.weights, self.weight_type)
+        if warns:
+            check_weight_reading(self.truth, self.weights, self.weight_type)
         are_repeats = are_counts(self.weights, self.weight_type)
         return replace(rows, weight_type="frequency" if are_repeats else "sampling")
 
@@ -183,7 +197,7 @@ def measured_rates(
     )
 
 
-def _verdict(bound: Bound, value: float, interval: Interval) -> Figure:
+def verdict(bound: Bound, value: float, interval: Interval) -> Figure:
     if np.isnan(value):
         return Figure(bound.text, value, interval, "cannot be told")
     held = bool(bound.admits(value))
@@ -240,7 +254,7 @@ def _evaluation(rows: Decided, yardstick: Yardstick, level: float) -> Evaluation
         score = rows.mean(yardstick.of_rows(rows.truth, rows.decided), level)
     rates, intervals = measured_rates(yardstick.rates, yardstick, grouped, level)
     verdicts = [
-        _verdict(bound, *measured(bound.measure, yardstick, grouped, level))
+        verdict(bound, *measured(bound.measure, yardstick, grouped, level))
         for bound in yardstick.bounds
     ]
     table = np.zeros(shape)
@@ -268,7 +282,7 @@ def _evaluation(rows: Decided, yardstick: Yardstick, level: float) -> Evaluation
             f"Some figures of {listing(gaps)} are NaN; the notes in labels say why."
             + zeros * yardstick.has_many_labels,
         )
-    return Evaluation(
+    evaluation = Evaluation(
         yardstick.name,
         level,
         int(
@@ -281,20 +295,15 @@ def _evaluation(rows: Decided, yardstick: Yardstick, level: float) -> Evaluation
         tn,
         rates=rates,
         intervals=intervals,
-        bounds=FrozenMapping(
-            {
-                v.name: None if np.isnan(v.value) else "held" in v.remark
-                for v in verdicts
-            }
-        ),
+        bounds={},
         classes=classes,
         decisions=yardstick.decisions,
         counts=tuple(map(tuple, table.tolist())),
         labels=FrozenMapping(parts),
         subgroups=FrozenMapping({}),
         notes=notes,
-        _verdicts=tuple((v.name, v.value, v.interval, v.remark) for v in verdicts),
     )
+    return evaluation._with_verdicts(verdicts)
 
 
 def _comparison(rows: Decided, yardstick: Yardstick, level: float) -> Comparison:
@@ -331,13 +340,12 @@ def _comparison(rows: Decided, yardstick: Yardstick, level: float) -> Comparison
     )
 
 
-def _subgroups(by: Any) -> dict[Hashable, ndarray]:
+def subgroup_members(by: Any) -> dict[Hashable, ndarray]:
     """Return the positions of each subgroup's rows."""
+    if isinstance(by, Membership):
+        return by.members()
     names, numbers = as_subgroups(by)
-    order = numbers.astype(np.min_scalar_type(len(names))).argsort(kind="stable")
-    return dict(
-        zip(names, np.split(order, np.bincount(numbers).cumsum()[:-1]), strict=True)
-    )
+    return dict(zip(names, members_of(numbers, len(names)), strict=True))
 
 
 def _with_subgroups(
@@ -346,7 +354,7 @@ def _with_subgroups(
     level = check_share(level, "level")
     with noting() as warnings:
         rows = rows.settled()
-    members = {} if by is None else _subgroups(by)
+    members = {} if by is None else subgroup_members(by)
     whole, notes = describe(rows, yardstick, level), []
     if yardstick.prevalence is not None:
         notes.append(

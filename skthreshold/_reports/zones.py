@@ -159,9 +159,7 @@ def _decided(tuning: ZoneTuning) -> Decided:
     if isinstance(rows, Evidence):
         known = rows.weights, rows.groups, rows.weight_type
         return Decided(rows.truth, rule._zones(rows.scores), *known)
-    counted, (table, _) = rows.counted(), rule._counts_in(rows, 3)
-    unit = max(counted.tally.units) * min(counted.design_effect, table.sum())
-    return Decided(*np.divmod(np.arange(6), 3), table.ravel() / unit, None, "frequency")
+    return Decided.of_counts(rule._counts_in(rows, 3)[0][None], rows.by_label)
 
 
 def report_on_zones(tuning: ZoneTuning, level: float) -> ZoneReport:

@@ -1,12 +1,16 @@
 """The names and columns of data frames, of any library that narwhals knows."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from numbers import Integral
 
 import narwhals.stable.v2 as nw
+import numpy as np
 from narwhals.dependencies import is_pandas_like_dataframe, is_pandas_like_series
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from .._typing import Features
+from .containers import to_array
 from .messages import listing, suggest
 
 
@@ -77,3 +81,42 @@ def column_order(frame: object, names: Iterable[object] | None) -> list[int] | N
             "in that order."
         )
     return None
+
+
+def read_columns(setting: object, name: str) -> tuple[str | int, ...]:
+    """Check a setting that picks columns of X."""
+    given = np.array(setting, dtype=object, ndmin=1).tolist()
+    if given and all(isinstance(column, str) for column in given):
+        return tuple(map(str, given))
+    if given and all(
+        isinstance(c, Integral) and not isinstance(c, bool) for c in given
+    ):
+        return tuple(map(int, given))
+    raise ValueError(
+        f"{name} must be a name, a position, or a list of either; got {setting!r:.80}."
+    )
+
+
+def pick_columns(
+    X: Features, columns: tuple[str | int, ...] | None, name: str = "Precomputed"
+) -> Features:
+    """Return some columns of X, with their names; `name` asks for them."""
+    if columns is None:
+        return X
+    names = [column for column in columns if isinstance(column, str)]
+    if names:
+        require_columns(X, names, name)
+        return nw.from_native(X, eager_only=True).select(names).to_native()
+    is_frame = column_names(X) is not None
+    table: Features = X.tocsc() if sparse.issparse(X) else None
+    if table is None:
+        table = nw.from_native(X, eager_only=True) if is_frame else to_array(X, "X")
+    table = table[:, None] if len(table.shape) == 1 else table
+    width, positions = table.shape[1], list(map(int, columns))
+    if not all(-width <= position < width for position in positions):
+        raise ValueError(
+            f"{name} asks for the columns {listing(positions)}, but X has only "
+            f"{width}. Positions count from 0."
+        )
+    picked = table[:, [position % width for position in positions]]
+    return picked.to_native() if is_frame else picked

@@ -4,6 +4,7 @@ from ._actions import ActionDisplay
 from ._decision_curve import DecisionCurveDisplay
 from ._distortion import DistortionDisplay
 from ._roc_bounds import RocBoundsDisplay
+from ._subgroups import SubgroupDisplay
 from ._threshold_curve import ThresholdCurveDisplay
 from ._zones import ZoneDisplay
 
@@ -12,6 +13,7 @@ __all__ = [
     "DecisionCurveDisplay",
     "DistortionDisplay",
     "RocBoundsDisplay",
+    "SubgroupDisplay",
     "ThresholdCurveDisplay",
     "ZoneDisplay",
 ]

@@ -53,3 +53,14 @@ def test_each_row_is_drawn_with_its_action():
         np.testing.assert_allclose(
             drawn.get_offsets(), points[model.predict(X) == action]
         )
+
+
+def test_the_rates_by_subgroup():
+    rng = np.random.default_rng(0)
+    y, site = rng.integers(2, size=(2, 400))
+    X = np.c_[rng.normal(y + site), site]
+    model = st.SubgroupThresholdClassifier(st.Precomputed(0), by=1).fit(X, y)
+    recalls = [model.predict(X)[(site == k) & (y == 1)].mean() for k in (0, 1)]
+    for rows in ((), (X, y)):
+        points = st.plot.SubgroupDisplay.from_estimator(model, *rows).bars_["recall"][0]
+        assert list(points.get_xdata()) == pytest.approx(recalls)

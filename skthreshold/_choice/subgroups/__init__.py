@@ -1,0 +1,1 @@
+"""Choosing a cut for each subgroup, all together."""

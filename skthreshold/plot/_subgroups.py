@@ -1,0 +1,133 @@
+"""Some rates in each subgroup, with their intervals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._classifiers.choosing import has_fresh_rows
+from .._classifiers.subgroups import SubgroupThresholdClassifier
+from .._reports.evaluation import Evaluation
+from .._reports.subgroups import SubgroupReport
+from .._typing import Features
+from .._validation import check_choice
+from ._shared import BLUE, GREY, SKY, VERMILION, add_legend, as_text, axes_or_new
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_STYLES = [(BLUE, "o"), (VERMILION, "s"), (GREY, "^"), (SKY, "D")]
+
+
+@dataclass(eq=False, repr=False)
+class SubgroupDisplay:
+    """Some rates in each subgroup, with their intervals; dotted, those of all rows.
+
+    Parameters
+    ----------
+    result : Evaluation or SubgroupReport
+        Any that has subgroups, such as that of ``evaluate(..., by=...)``.
+    rates : sequence of str, default=("recall", "fpr", "precision")
+
+    Attributes
+    ----------
+    ax_, figure_ : matplotlib Axes and Figure
+    bars_ : dict of matplotlib ErrorbarContainer
+
+    Examples
+    --------
+    >>> from skthreshold import evaluate
+    >>> from skthreshold.plot import SubgroupDisplay
+    >>> result = evaluate([0, 1, 0, 1], [0, 1, 1, 1], by=["a", "a", "b", "b"])
+    >>> list(SubgroupDisplay(result).plot().bars_)
+    ['recall', 'fpr', 'precision']
+    """
+
+    result: Evaluation | SubgroupReport
+    rates: Sequence[str] = ("recall", "fpr", "precision")
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: SubgroupThresholdClassifier,
+        X: Features = None,
+        y: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        rates: Sequence[str] = ("recall", "fpr", "precision"),
+        level: float = 0.95,
+        ax: "Axes | None" = None,
+    ) -> Self:
+        """Draw a fitted model's rates.
+
+        Parameters
+        ----------
+        estimator : SubgroupThresholdClassifier
+        X, y, sample_weight : optional
+            Rows that the model has not seen; by default its held-out ones.
+        rates : sequence of str, default=("recall", "fpr", "precision")
+        level : float, default=0.95
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        SubgroupDisplay
+        """
+        if not isinstance(estimator, SubgroupThresholdClassifier):
+            raise TypeError(
+                "estimator must be a SubgroupThresholdClassifier; got a "
+                f"{type(estimator).__name__}. For others, use "
+                "SubgroupDisplay(model.evaluate(X, y, by=...)).plot()."
+            )
+        if not has_fresh_rows(X, y, sample_weight):
+            return cls(estimator.report(level), rates).plot(ax)
+        assert y is not None
+        return cls(
+            estimator.evaluate(X, y, sample_weight=sample_weight, level=level), rates
+        ).plot(ax)
+
+    def plot(self, ax: "Axes | None" = None, **kwargs: Any) -> Self:
+        """Draw the stored result.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+        **kwargs
+            Passed to matplotlib's ``errorbar`` for each rate.
+
+        Returns
+        -------
+        self
+        """
+        parts, names = self.result.subgroups, np.atleast_1d(self.rates).tolist()
+        if not parts:
+            raise ValueError("The result has no subgroups. Pass by to evaluate.")
+        for name in names:
+            check_choice(name, "Each of rates", list(self.result.rates))
+        is_new, axes = (
+            ax is None,
+            axes_or_new(ax, (6.4, min(2.2 + 0.5 * len(parts), 40))),
+        )
+        self.bars_ = {}
+        offsets = np.linspace(-0.4, 0.4, len(names) + 2)[1:-1]
+        for name, offset, (color, marker) in zip(names, offsets, cycle(_STYLES)):
+            rate, low, high = np.transpose(
+                [(p.rates[name], *p.intervals[name]) for p in parts.values()]
+            )
+            style = {"color": color, "marker": marker, "ls": "", "label": name} | kwargs
+            errors = np.clip([rate - low, high - rate], 0, None)
+            self.bars_[name] = axes.errorbar(
+                rate, np.arange(len(parts)) + offset, xerr=errors, **style
+            )
+            axes.axvline(self.result.rates[name], color=color, ls=":", lw=1)
+        axes.set_yticks(range(len(parts)), [as_text(name) for name in parts])
+        axes.set(
+            xlabel=f"Rate, with its {100 * self.result.level:g}% interval",
+            ylim=(len(parts) - 0.5, -0.5),
+        )
+        add_legend(axes, below=is_new)
+        self.ax_, self.figure_ = axes, axes.figure
+        return self
