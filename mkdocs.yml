@@ -12,6 +12,7 @@ nav:
   - any-model.md
   - constraints.md
   - actions.md
+  - subgroups.md
   - probabilities.md
   - many.md
   - other-libraries.md

@@ -54,7 +54,7 @@ def deciders(model, X, y, subgroup, seed):
         yield method, lambda X, own, ours=ours: ours.predict(scored(model, X, own))
     oxon = FairPredictor(model, DataDict(y, X, subgroup))
     oxon.fit(group_metrics.accuracy, group_metrics.recall.max_diff, GAP)
-    yield "oxonfair", lambda X, own: np.asarray(oxon.predict(DataDict(None, X, own)))
+    yield "oxonfair", lambda X, own: np.asarray(oxon.predict(DataDict(0 * own, X, own)))
     learn = ThresholdOptimizer(
         estimator=model, constraints="true_positive_rate_parity", prefit=True, tol=GAP
     )
@@ -71,7 +71,7 @@ def fair_sets():
         data = load(name)
         yield (
             name,
-            data["X"],
+            data["X"].astype(float),
             data["y"].astype(int),
             np.unique(data["group"], return_inverse=True)[1],
         )

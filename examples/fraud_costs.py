@@ -12,7 +12,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skthreshold import CostClassifier
+from skthreshold import ActionClassifier, CostClassifier
 
 FEE = 5
 BASE_RATE = 492 / 284_807  # before the legitimate payments were undersampled
@@ -48,3 +48,16 @@ for name, at_most in {
         f"{name:>16}: {-1000 * model.score(X_test, y_test):6.1f} for 1,000 payments; "
         f"reviews {alerts:.3%}, each to save at least {model.saving_threshold_:.2f}"
     )
+
+# A block needs no analyst, but annoys an honest customer.
+model = ActionClassifier(
+    make_pipeline(StandardScaler(), LogisticRegression()),
+    costs={"approve": {1: amount}, "review": {0: FEE, 1: FEE}, "block": {0: 50}},
+    prevalence=BASE_RATE,
+    at_most={"review": 1e-3},
+).fit(X, y)
+print(
+    f"{'with blocks too':>16}: {-1000 * model.score(X_test, y_test):6.1f} for 1,000 "
+    "payments"
+)
+print(f"\n{model.evaluate(X_test, y_test)}")

@@ -9,7 +9,7 @@ from _data import load
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import GridSearchCV, train_test_split
 
-from skthreshold import ThresholdClassifier
+from skthreshold import ThresholdClassifier, find_regions
 from skthreshold.metrics import AMS
 from skthreshold.scoring import ams_score, ams_scorer
 
@@ -42,3 +42,9 @@ selections = {
 for name, selected in selections.items():
     ams = ams_score(y_test, selected, sample_weight=weight_test, **TOTALS)
     print(f"{name:>10}: test AMS = {ams:.3f}")
+
+held, scores = search.best_estimator_.held_out_, search.predict_proba(X_test)[:, 1]
+for name, uncertainty in {"3 regions": 0, "with 5% on b": 0.05}.items():
+    ams = AMS(**TOTALS, background_uncertainty=uncertainty)
+    regions = find_regions(held.labels, held.scores, 3, ams, sample_weight=held.weights)
+    print(f"{name:>10}: test AMS = {regions.score_on(y_test, scores, weight_test):.3f}")

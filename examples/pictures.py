@@ -11,6 +11,7 @@ from sklearn.model_selection import train_test_split
 
 from skthreshold import (
     ActionClassifier,
+    SubgroupThresholdClassifier,
     ThresholdClassifier,
     TriageClassifier,
     UndistortedClassifier,
@@ -55,6 +56,19 @@ actions = ActionClassifier(LogisticRegression(), costs=costs, at_most={"review":
 drawn = plot.ActionDisplay.from_estimator(actions.fit(payments, y), payments)
 drawn.figure_.savefig(folder / "actions.png", dpi=100)
 
+
+def hospital(X):
+    return np.array(list("AAAABBBCCD"))[np.arange(len(X)) % 10]
+
+
+bounded = SubgroupThresholdClassifier(
+    LogisticRegression(), by=hospital, at_least={"recall": 0.8}
+)
+rates = plot.SubgroupDisplay.from_estimator(
+    bounded.fit(X, y), X_test[:5000], y_test[:5000]
+)
+rates.figure_.savefig(folder / "subgroups.png", dpi=100)
+
 # Four overlapping clouds of unequal sizes.
 corners = [[0, 0], [2, 0], [0, 2], [2, 2]]
 X, y = make_blobs([18_000, 7500, 3000, 1500], centers=corners, random_state=0)
@@ -62,6 +76,7 @@ X, X_test, y, y_test = train_test_split(X, y, train_size=5000, random_state=0)
 real = UndistortedClassifier(model).fit(X, y)
 classes = plot.DistortionDisplay.from_estimator(real, X_test, y_test)
 classes.figure_.savefig(folder / "distortion_of_classes.png", dpi=100)
+
 
 print(f"Held-out F1: {curve.default.score:.3f} at 0.5, {curve.chosen.score:.3f} tuned")
 print(f"Test AUC: {roc.bounds[0]:.3f} <= {roc.roc_auc:.3f} <= {roc.bounds[1]:.3f}")

@@ -12,7 +12,7 @@ from sklearn.model_selection import GroupShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skthreshold import InfeasibleError, ThresholdClassifier
+from skthreshold import InfeasibleError, ThresholdClassifier, TriageClassifier
 
 data = load("pbcseq.npz", __doc__)
 X, y, patient = data["X"], data["y"], data["groups"]
@@ -35,3 +35,9 @@ try:
     screen.retune(at_least={"recall": 0.98})
 except InfeasibleError as error:
     print(f"\n{error}")
+
+triage = TriageClassifier(
+    screen.estimator, rule_out={"recall": 0.95}, rule_in={"specificity": 0.95}
+).fit(X[train], y[train], groups=patient[train])
+print("\nRule out, test further or rule in, on new patients:")
+print(triage.evaluate(X[test], y[test], groups=patient[test]))

@@ -15,6 +15,10 @@ ACTIONS = {
 }
 
 
+def alternating(X):
+    return np.arange(len(X)) % 2
+
+
 @dataclass(frozen=True)
 class Decider:
     """An estimator's class, two goals for it, and the first one's value by hand."""
@@ -84,9 +88,16 @@ DECIDERS = {
     "zones": Decider(
         st.TriageClassifier,
         "binary",
-        {"rule_out": {"recall": 0.95}, "rule_in": {"precision": 0.8}},
+        {"rule_out": {"recall": 0.95}, "rule_in": {"specificity": 0.95}},
         {"rule_out": {"recall": 0.99}},
         lambda y, given: np.mean(given != -1),
+    ),
+    "subgroups": Decider(
+        st.SubgroupThresholdClassifier,
+        "binary",
+        {"metric": "f1", "by": alternating, "shared": True},
+        {"metric": "f3"},
+        f1_score,
     ),
     "costs": Decider(
         st.CostClassifier,

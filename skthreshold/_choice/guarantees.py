@@ -94,7 +94,8 @@ def _require_enough(
         kind = "positives" if claim.classes == {0} else "negatives"
         kind = "rows" if len(claim.classes) == 2 else kind
         there = "counting by group, these rows are worth" if grouped else "there are"
-        reach = alpha ** (1 / have) if constraint.is_floor else 1 - alpha ** (1 / have)
+        reach = alpha ** (1 / have) if have else 0.0
+        reach = reach if constraint.is_floor else 1 - reach
         raise InfeasibleError(
             f"Guaranteeing {constraint} with confidence {1 - alpha:.4g} needs at least "
             f"{needed} independent {kind}; {there} {have:.0f}, which can support a "

@@ -19,6 +19,8 @@ _BULK = 4.0
 _DEPARTURE = [1.0, 0.5]
 # Subgroups may be so many times more alike than that, or less.
 _LIKENESSES = (100, 10, 5, 2, 1, 0.5)
+# The gain in log likelihood that subgroups which are alike pass one time in twenty.
+_CLEAR_DEPARTURE = 1.35
 _FEWEST_FOR_OWN_CURVE = 10
 _VAGUE = 1e-3
 
@@ -137,7 +139,9 @@ def borrow_from_whole(whole: Tally, subgroups: list[Tally]) -> WholeRisk:
         pairs = zip(subgroups, features, strict=True)
         return sum(_fit(bins, own, curve.at(bins), spread)[1] for bins, own in pairs)
 
-    return replace(curve, likeness=max(_LIKENESSES, key=evidence))
+    found = np.array([evidence(likeness) for likeness in _LIKENESSES])
+    is_clear = found.max() - found[0] > _CLEAR_DEPARTURE
+    return replace(curve, likeness=_LIKENESSES[found.argmax() if is_clear else 0])
 
 
 def _features(bins: Tally) -> ndarray:

@@ -16,6 +16,9 @@ from .constraints import InfeasibleError, read_constraints
 from .exact import best_cut
 from .goal import Goal, optional_share
 
+# What a rate at the low cut is called at the high one, when the classes swap roles.
+_MIRRORED = {"recall": "specificity", "npv": "precision"}
+
 
 @stored("zone goal")
 @dataclass(frozen=True)
@@ -71,8 +74,12 @@ def settle_zones(
         )
         for own in sides
     )
+    mirrored = {(_MIRRORED.get(c.metric.name), c.bound) for c in low.constraints}
+    are_mirrored = prevalence is None and mirrored == {
+        (c.metric.name, c.bound) for c in high.constraints
+    }
     return ZoneGoal(low, high, confidence), positive_index(
-        classes, pos_label, lambda: False
+        classes, pos_label, lambda: are_mirrored
     )
 
 

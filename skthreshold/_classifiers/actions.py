@@ -33,12 +33,13 @@ class ActionClassifier(LeastCostClassifier):
     ----------
     estimator : classifier, FrozenEstimator, Precomputed or "precomputed"
         As in `CostClassifier`. It gets all of X, cost columns included.
-    costs : dict or data frame
+    costs : dict or data frame, optional
         Each action's cost for each true class: a number, the name of a column of X or
         a function of X, and 0 where left out, as in
         ``{"approve": {1: "amount"}, "review": {0: 5, 1: 5}, "block": {0: 30}}``. A
         frame has the classes as rows and the actions as columns. Of equally cheap
         actions the first is taken.
+        By default the actions are the classes, and every mistake costs 1.
     at_most : dict, optional
         The greatest share of the rows for some actions: ``{"review": 0.01}``. A budget
         is met by a price on its action, learned on held-out rows. It is not a quota: a

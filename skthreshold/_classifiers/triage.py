@@ -48,7 +48,8 @@ class TriageClassifier(BinaryClassifier[ZoneRule, ZoneGoal, ZoneReport]):
         By default -1 among numbers and ``"review"`` among texts; -2 and
         ``"undecided"`` where those are classes.
     pos_label : label, optional
-        The class to rule in; needed unless the labels are 0/1, -1/1 or booleans.
+        The class to rule in; needed unless the labels are 0/1, -1/1 or booleans, or
+        the bounds treat both classes alike.
     prevalence, cv, refit, train_weight, response_method, align, nested, n_jobs
         As in `ThresholdClassifier`.
     random_state, verbose, weight_type

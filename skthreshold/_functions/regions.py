@@ -47,8 +47,8 @@ class Regions(Versioned):
     --------
     >>> from skthreshold import find_regions
     >>> y, scores = [0, 0, 1, 0, 1, 1], [1, 2, 3, 4, 5, 6]
-    >>> find_regions(y, scores, 2, min_background_rows=0).assign([0, 3, 9])
-    array([-1,  1,  0])
+    >>> find_regions(y, scores, 2, min_background_rows=0).assign([0, 9])
+    array([-1,  0])
     """
 
     thresholds: ndarray

@@ -62,6 +62,8 @@ def _through_blocks(
     scores: ndarray, own: _Ranked, other: _Ranked, rows: int, are_probabilities: bool
 ) -> ndarray:
     together = np.concatenate([scores, own.values, other.values], dtype=np.float64)
+    # A wrapper around a booster may hand on margins through predict_proba.
+    are_probabilities = are_probabilities and 0 <= together.min() <= together.max() <= 1
     line, own_line, other_line = np.split(
         unbounded(together, are_probabilities),
         [len(scores), len(scores) + len(own.values)],

@@ -169,18 +169,19 @@ class SubgroupReport(Tabular):
         )
 
     def _records(self) -> Sequence[Mapping[str, Any]]:
-        records = []
-        for name, part in self.subgroups.items():
-            record = {
-                "subgroup": str(name),
-                "threshold": self.thresholds[name],
-                "rows": part.rows,
-            }
-            for rate, value in part.rates.items():
-                low, high = part.intervals[rate]
-                record |= {rate: value, f"{rate}_low": low, f"{rate}_high": high}
-            records.append(record)
-        return records
+        whole = [
+            Figure(self.metric, self.score, self.score_interval),
+            *(
+                Figure(f"{k} gap", gap, self.gap_intervals[k])
+                for k, gap in self.gaps.items()
+            ),
+            *(Figure(k, rate, self.intervals[k]) for k, rate in self.rates.items()),
+        ]
+        return [{"subgroup": None, **figure.record()} for figure in whole] + [
+            {"subgroup": str(name), **figure.record()}
+            for name, part in self.subgroups.items()
+            for figure in (Figure("threshold", self.thresholds[name]), *part._figures())
+        ]
 
     def _table(self) -> Sequence[Sequence[str]]:
         def cells(
@@ -254,7 +255,7 @@ def report_on_subgroups(tuning: SubgroupTuning, level: float) -> SubgroupReport:
     yardstick = for_flags(
         goal.whole, tuple(rule.shared.classes.tolist()), rule.shared.positive
     )
-    level = check_share(level, "level")
+    level, rows = check_share(level, "level"), rows.settled(warns=False)
     gaps = _gaps(rows, yardstick, membership, level, GAP_RATES)
     judged = judge_subgroups(rows, yardstick, goal, membership, level, gaps)
     headline = (

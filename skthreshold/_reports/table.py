@@ -133,6 +133,12 @@ class Figure:
     interval: Interval | None = None
     remark: str = ""
 
+    def record(self) -> dict[str, Any]:
+        """Return the figure as a row of a data frame."""
+        low, high = self.interval or (math.nan, math.nan)
+        values = {"value": float(self.value), "low": low, "high": high}
+        return {"name": self.name, **values, "remark": self.remark}
+
 
 class FigureTable(Tabular):
     """A report whose lines are figures, some with an interval."""
@@ -151,9 +157,4 @@ class FigureTable(Tabular):
         return [("", "value", interval_title(self.level), ""), *lines]
 
     def _records(self) -> Sequence[Mapping[str, Any]]:
-        records = []
-        for figure in self._figures():
-            low, high = figure.interval or (float("nan"), float("nan"))
-            values = {"value": float(figure.value), "low": low, "high": high}
-            records.append({"name": figure.name, **values, "remark": figure.remark})
-        return records
+        return [figure.record() for figure in self._figures()]

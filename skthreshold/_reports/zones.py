@@ -166,7 +166,9 @@ def report_on_zones(tuning: ZoneTuning, level: float) -> ZoneReport:
     """Describe the two cuts."""
     rule, goal, evidence = tuning.rule, tuning.goal, tuning.evidence
     counted, (out, into) = evidence.counted(), rule._rising_cuts
-    judged = evaluate_rows(_decided(tuning), for_zones(goal, rule), None, level)
+    judged = evaluate_rows(
+        _decided(tuning).settled(warns=False), for_zones(goal, rule), None, level
+    )
     if tuning.is_by_hand:
         broken = [text for text, held in judged.bounds.items() if held is False]
         notes = [BY_HAND, *(f"On the held-out rows it breaks {b}." for b in broken)]
@@ -177,8 +179,12 @@ def report_on_zones(tuning: ZoneTuning, level: float) -> ZoneReport:
         both = replace(goal.rule_out, constraints=bounds, confidence=goal.confidence)
         notes = notes_on_bounds(both, evidence.is_final_model, counted.is_grouped)
         notes += ["One cut meets all bounds, so no row goes to review."] * (out == into)
-    if rule.direction == "lower":
-        notes.append("Low scores are ruled in, and high ones out.")
+    negative, review, positive = rule._labels.tolist()
+    notes.append(
+        f"Rows of {'low' if rule.direction == 'lower' else 'high'} score are given "
+        f"{positive!r}, those at the other end {negative!r}, and the rest {review!r}."
+    )
+    notes += [*judged.notes, *notes_on_scale(rule.output), *tuning.warnings]
     return ZoneReport(
         judged.level,
         rule.low,
@@ -188,9 +194,5 @@ def report_on_zones(tuning: ZoneTuning, level: float) -> ZoneReport:
         judged.score_interval,
         judged.rates,
         judged.intervals,
-        tuple(
-            dict.fromkeys(
-                [*notes, *judged.notes, *notes_on_scale(rule.output), *tuning.warnings]
-            )
-        ),
+        tuple(dict.fromkeys(notes)),
     )

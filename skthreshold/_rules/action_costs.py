@@ -50,6 +50,8 @@ def _by_action(costs: Any, classes: ndarray) -> Mapping[Hashable, Any]:
 
 def read_action_costs(costs: Any, classes: ndarray) -> Costs:
     """Check each action's cost for each class; what is left out costs nothing."""
+    if costs is None:
+        return Costs(classes, 1 - np.eye(len(classes)))
     by_action = _by_action(costs, classes)
     if not isinstance(by_action, Mapping) or len(by_action) < 2:
         raise ValueError(

@@ -158,7 +158,7 @@ class Costs:
             for action, cost in enumerate(row):
                 name = f"The entry [{true}][{action}] of the rule's 'costs'"
                 given[true, action] = name, cost
-        is_flag = fields.data.get("flags_a_class", False)
+        is_flag = fields.data.get("flags_a_class")
         are_classes = len(actions) == 2 and set(actions.tolist()) == set(
             classes.tolist()
         )

@@ -94,7 +94,9 @@ def test_negative_weights_cannot_be_resampled():
 def test_the_report_describes_the_held_out_rows(response, default):
     X, y = imbalanced()
     model = LogisticRegression()
-    tuned = ThresholdClassifier(model, metric="f1", response_method=response).fit(X, y)
+    tuned = ThresholdClassifier(
+        model, metric="f1", response_method=response, align=False
+    ).fit(X, y)
     report = tuned.report()
     scores = cross_val_predict(model, X, y, method=response).reshape(len(y), -1)[:, -1]
     counts = counts_of(y, scores >= tuned.best_threshold_)

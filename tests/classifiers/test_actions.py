@@ -122,7 +122,7 @@ def test_a_frames_index_names_the_classes():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"costs": None}, "two or more actions"),
+        ({"costs": {"approve": {1: 5}}}, "two or more actions"),
         ({"costs": COSTS | {"block": {2: 1}}}, "names the class 2"),
         ({"costs": COSTS | {"block": 3}}, "dict from class to cost"),
         ({"at_most": {"reviews": 0.1}}, "Did you mean 'review'"),

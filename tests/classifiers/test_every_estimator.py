@@ -178,7 +178,8 @@ def test_scores_of_classes_are_matched_by_name(frame):
         named, labels
     ) == pytest.approx(Multiclass("precomputed").fit(scores, y3).score(scores, y3))
     fitted = DistortionCalibrator(method="fitted").fit_transform
-    np.testing.assert_allclose(fitted(named, labels), fitted(scores, y3))
+    with pytest.warns(UserWarning, match="each is mapped on its own"):
+        np.testing.assert_allclose(fitted(named, labels), fitted(scores, y3))
     pair = frame(GaussianNB().fit(X, y).predict_proba(X)[:, ::-1], ["yes", "no"])
     assert ThresholdClassifier("precomputed").fit(pair, TEXT).best_score_ > 0.7
 

@@ -1,9 +1,15 @@
+import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import skthreshold as st
+
+
+def one_subgroup(X):
+    return np.zeros(X.shape[0] if hasattr(X, "shape") else len(np.asarray(X)))
+
 
 ESTIMATORS = [
     st.MultilabelThresholdClassifier(LogisticRegression(tol=1e-10), cv=2),
@@ -12,9 +18,15 @@ ESTIMATORS = [
     st.DistortionCalibrator(scale="margin", method="fitted"),
     st.ThresholdClassifier(LogisticRegression(tol=1e-10), cv=2),
     st.ThresholdClassifier(LinearSVC(dual=False, tol=1e-10), cv=2, refit=False),
-    st.TriageClassifier(LogisticRegression(tol=1e-10), rule_out={"recall": 0.9}, cv=2),
-    st.ActionClassifier(
-        LogisticRegression(tol=1e-10), costs={0: {1: 1}, 1: {0: 1}}, cv=2
+    st.TriageClassifier(
+        LogisticRegression(tol=1e-10),
+        rule_out={"recall": 0.9},
+        rule_in={"specificity": 0.9},
+        cv=2,
+    ),
+    st.ActionClassifier(LogisticRegression(tol=1e-10), cv=2),
+    st.SubgroupThresholdClassifier(
+        LogisticRegression(tol=1e-10), by=one_subgroup, cv=2
     ),
 ]
 
@@ -22,6 +34,8 @@ ESTIMATORS = [
 def excuses(estimator):
     if isinstance(estimator, st.DistortionCalibrator):
         return dict.fromkeys(["check_fit1d", "check_fit2d_predict1d"], "1-D is allowed")
+    if isinstance(estimator, st.TriageClassifier):
+        return {"check_classifiers_train": "review is not a class"}
     if "Threshold" in type(estimator).__name__ and hasattr(estimator, "predict_proba"):
         return {"check_classifiers_train": "predict is not the argmax of predict_proba"}
     return {}

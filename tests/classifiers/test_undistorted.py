@@ -156,7 +156,9 @@ def test_sample_weights_are_part_of_the_truth(kind, frozen):
 
 @pytest.mark.parametrize(("train_weight", "factor"), [(None, 3), ("balanced", 9)])
 def test_training_weights_that_differ_are_undone(train_weight, factor):
-    real = UndistortedClassifier(LogisticRegression(), train_weight=train_weight)
+    real = UndistortedClassifier(
+        LogisticRegression(), train_weight=train_weight, cv=SHUFFLED
+    )
     assert real.fit(CELLS, LABELS, 3.0 - 2 * LABELS).pos_weight_ == pytest.approx(
         factor
     )
@@ -168,7 +170,9 @@ def test_weights_that_the_classifier_declines_are_made_up_for():
             StandardScaler().set_fit_request(sample_weight=True),
             LogisticRegression().set_fit_request(sample_weight=False),
         )
-        real = UndistortedClassifier(model).fit(CELLS, LABELS, 3.0 - 2 * LABELS)
+        real = UndistortedClassifier(model, cv=SHUFFLED).fit(
+            CELLS, LABELS, 3.0 - 2 * LABELS
+        )
         assert real.pos_weight_ == pytest.approx(3)
         with pytest.raises(ValueError, match="request weights"):
             real.set_params(train_weight="balanced").fit(CELLS, LABELS)

@@ -57,7 +57,7 @@ def test_retuning_equals_fitting_for_that_goal(decider):
 def test_many_rows_are_retuned_or_fresh_rows_asked_for(decider):
     model, X, y = decider.fitted(MANY)
     first = model.rule_
-    if decider.kind is not st.ThresholdClassifier:
+    if decider.kind not in (st.ThresholdClassifier, st.TriageClassifier):
         with pytest.raises(ValueError, match="fresh rows"):
             model.retune(**decider.other_settings)
         assert model.rule_ == first

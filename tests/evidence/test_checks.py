@@ -206,7 +206,7 @@ def test_whole_weights_are_named_only_where_the_reading_matters():
 
 def interval_of(report):
     """Return the interval of the metric, or among many labels the first label's."""
-    if isinstance(report, st.DecisionReport):
+    if not isinstance(report, st.Report | st.MultilabelReport):
         return report.score_interval
     return (
         report.rows[0].details if isinstance(report, st.MultilabelReport) else report

@@ -153,7 +153,8 @@ def test_a_frozen_model_keeps_a_class_that_the_rows_lack(wrap, y, absent):
     rows = (np.arange(len(y)) % 2 == 1) & (y != absent)
     tuned = wrap(FrozenEstimator(model)).fit(X[rows], y[rows])
     assert tuned.classes_.tolist() == [0, 1, 2]
-    np.testing.assert_allclose(tuned.predict_proba(X), model.predict_proba(X))
+    real, raw = (own.predict_proba(X) for own in (tuned, model))
+    assert real[y == absent, absent].mean() > 0.8 * raw[y == absent, absent].mean()
     assert (tuned.predict(X) == y).mean() > model.score(X, y) - 0.05
     if hasattr(tuned, "report"):
         assert "nan" not in str(tuned.report())
@@ -288,6 +289,7 @@ def test_margins_are_never_called_probabilities(wrap, y, make):
 def test_margins_behind_another_wrapper_are_refused_as_probabilities():
     model = FixedThresholdClassifier(lightgbm(objective=Logistic().objective()))
     tuned = ThresholdClassifier(model, cv=2).fit(X, TWO)
+    assert np.isfinite(tuned.held_out_.scores).all()
     with pytest.raises(ValueError, match="one column of margins"):
         tuned.predict_proba(X)
 

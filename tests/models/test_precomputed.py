@@ -94,7 +94,7 @@ def test_a_markers_unit_and_direction_do_not_matter(decider, unit, zero):
     assert_array_equal(model.predict(other), plain.predict(X))
     assert_array_equal(st.load_rule(model.to_dict()).decide(other), plain.predict(X))
     assert model.report().score == pytest.approx(plain.report().score)
-    assert model.report().default_score is None
+    assert getattr(model.report(), "default_score", None) is None
 
 
 @pytest.mark.parametrize("kind", ["costs", "cost matrix"])

@@ -78,7 +78,8 @@ def test_a_group_is_never_on_both_sides(cv):
 
 
 def test_two_positives_are_enough_and_one_is_not():
-    scores, y = np.arange(30.0)[:, None], np.arange(30) >= 28
+    scores = np.r_[np.arange(28.0) * 11 % 28, 28, 29][:, None]
+    y = scores[:, 0] >= 28
     with pytest.warns(UserWarning, match="only 2 rows of the rarer class"):
         tuned = ThresholdClassifier(Spy()).fit(scores, y)
     assert tuned.best_threshold_ == 27.5

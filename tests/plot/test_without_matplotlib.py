@@ -12,7 +12,10 @@ def test_importing_the_library_does_not_import_matplotlib():
     subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
 
 
-@pytest.mark.parametrize("name", plot.__all__)
+@pytest.mark.parametrize(
+    "name",
+    [name for name in plot.__all__ if hasattr(getattr(plot, name), "from_predictions")],
+)
 def test_drawing_names_the_extra(name, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match=r"skthreshold\[plot\]"):

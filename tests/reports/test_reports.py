@@ -16,6 +16,7 @@ BINARY = DECIDERS["threshold"]
 P, Y = BINARY.rows()
 
 
+@pytest.mark.filterwarnings("ignore:The cut rests on too few rows")
 @pytest.mark.parametrize("count", [300, 100_001])
 @pytest.mark.parametrize(
     "settings",
@@ -132,7 +133,11 @@ def test_users_text_stays_text_in_html(decider):
         y = names[y]
     if decider.target == "binary":
         settings["pos_label"] = "<i>b"
-    if decider.kind is st.ThresholdClassifier:
+    if decider.kind is st.ActionClassifier:
+        settings["costs"] = None
+    if decider.kind is st.TriageClassifier:
+        settings["review_label"] = "<i>ask"
+    if decider.kind in (st.ThresholdClassifier, st.SubgroupThresholdClassifier):
 
         def hits(tp, fp, fn, tn):
             return tp - fp

@@ -17,6 +17,7 @@ from skthreshold import (
     MulticlassThresholdClassifier,
     MultilabelThresholdClassifier,
     Precomputed,
+    SubgroupThresholdClassifier,
     SurrogateClassifier,
     ThresholdClassifier,
     TriageClassifier,
@@ -177,6 +178,17 @@ def by_zones(rule, output, row):
     )
 
 
+def by_subgroups(rule, output, row):
+    values = [row[column] for column in rule["by"] or ()]
+    name, threshold = (
+        values[0] if len(values) == 1 else values,
+        rule["shared_threshold"],
+    )
+    if name in rule["subgroups"]:
+        threshold = rule["thresholds"][rule["subgroups"].index(name)]
+    return by_threshold(rule | {"threshold": threshold}, output, row)
+
+
 def by_threshold(rule, output, row):
     score, positive = score_of(rule, output)
     is_flagged = passes(rule, score, rule["threshold"])
@@ -236,6 +248,7 @@ def by_actions(rule, output, row):
 KINDS = {
     "threshold": by_threshold,
     "zones": by_zones,
+    "subgroups": by_subgroups,
     "labels": by_labels,
     "limited_labels": by_limited_labels,
     "class_weights": by_class_weights,
@@ -519,6 +532,19 @@ def test_zones(pos_label, direction):
         )
     bounds = {"rule_out": {"recall": 0.99}, "rule_in": {"specificity": 0.99}}
     check(TriageClassifier(inner, pos_label=pos_label, **bounds).fit(rows, Y), rows)
+
+
+@each_positive
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize("by", ["site", ["site", "old"]])
+def test_subgroups(pos_label, by, shared):
+    score = P if pos_label == "fraud" else 1 - P
+    table = frame(site=np.where(X[:, 0] > 0, "a", "b"), old=X[:, 1] > 0, score=score)
+    settings = {"by": by, "shared": shared, "at_least": {"recall": 0.8}}
+    model = SubgroupThresholdClassifier(
+        Precomputed("score"), pos_label=pos_label, **settings
+    )
+    check(model.fit(table, Y), table)
 
 
 def test_actions_among_many_classes():

@@ -74,7 +74,11 @@ def test_malformed_json_names_the_key(decider, bad):
     data = trained(decider).to_dict()
     for path in places(data):
         keys = [key for key in path if isinstance(key, str)]
-        if bad is MISSING and path[0] in ("classes", "labels", "actions") and path[1:]:
+        if (
+            bad is MISSING
+            and path[0] in ("classes", "labels", "actions", "subgroups")
+            and path[1:]
+        ):
             continue  # a shorter list is sound in itself; another key then misfits
         with pytest.raises(ValueError, match=keys[-1]):
             st.load_rule(with_value(data, path, bad))
