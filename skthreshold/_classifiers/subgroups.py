@@ -188,9 +188,7 @@ class SubgroupThresholdClassifier(
         counted = data.labels_of(data.counted_rows)
         members = _members(counted.columns)
         if goal.whole.confidence is not None:
-            own = replace(
-                goal.whole, confidence=1 - (1 - goal.whole.confidence) / len(members)
-            )
+            own = replace(goal.whole, confidence=goal.confidence_in_one(len(members)))
             parts = map(counted.labels_of, members.values())
             in_each(
                 list(members),

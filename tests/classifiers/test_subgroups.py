@@ -134,7 +134,8 @@ def test_small_subgroups_borrow_from_the_whole(shift, least_gain):
 @pytest.mark.slow
 @pytest.mark.parametrize("shared", [False, True])
 def test_the_guarantee_holds_in_all_subgroups_at_once(shared):
-    rng, failures, means = np.random.default_rng(0), 0, np.array([1, 1, 1, 1.5, 2])
+    # One subgroup far harder than the rest is the worst case for a shared cut.
+    rng, failures, means = np.random.default_rng(0), 0, np.array([1, 1.5, 2, 2, 2.5])
     subgroup, y = np.arange(1000) % 5, np.arange(1000) % 2
     model = tuned(
         metric="specificity",

@@ -85,5 +85,4 @@ def test_all_bounds_hold_together(precision):
             continue
         hits, alarms = 0.3 * norm.sf(zones.high - 2), 0.7 * norm.sf(zones.high)
         failures += norm.sf(zones.low - 2) < 0.95 or hits / (hits + alarms) < precision
-    print(failures)
     assert 0 < failures <= 50

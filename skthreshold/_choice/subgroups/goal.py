@@ -86,6 +86,15 @@ class SubgroupGoal:
         """The base rate of all rows in deployment, if it was given."""
         return self.whole.prevalence
 
+    def confidence_in_one(self, count: int) -> float | None:
+        """Return the confidence that each of so many subgroups needs."""
+        confidence, bounds = self.whole.confidence, self.whole.constraints
+        # One cut fails a rate that moves one way only if it fails the hardest subgroup.
+        is_one_way = all(c.metric.name not in ("precision", "npv") for c in bounds)
+        if confidence is None or (self.is_shared and is_one_way):
+            return confidence
+        return 1 - (1 - confidence) / count
+
     def of_one(
         self, count: int, totals: tuple[float, float], factors: tuple[float, float]
     ) -> Goal:
@@ -98,7 +107,7 @@ class SubgroupGoal:
             positives, negatives = totals[0] * factors[0], totals[1] * factors[1]
             goal = replace(goal, prevalence=positives / (positives + negatives))
         if goal.confidence is not None:
-            return replace(goal, confidence=1 - (1 - goal.confidence) / count)
+            return replace(goal, confidence=self.confidence_in_one(count))
         return replace(
             goal, constraints=tuple(c for c in goal.constraints if _can_tell(c, totals))
         )
