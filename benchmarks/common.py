@@ -11,6 +11,8 @@ from sklearn.model_selection import train_test_split
 DATA = Path(
     os.environ.get("SKTHRESHOLD_DATA", Path(__file__).parents[2] / "shared/data")
 )
+# On a busy machine, SKTHRESHOLD_CLOCK=process_time leaves out the time spent waiting.
+CLOCK = getattr(time, os.environ.get("SKTHRESHOLD_CLOCK", "perf_counter"))
 CACHE = Path(__file__).parent / ".cache"
 
 BINARY_SETS = [
@@ -56,9 +58,9 @@ def race(*functions, seconds=1.0):
     while rounds < 2 or time.perf_counter() < deadline:
         for index, function in enumerate(functions):
             for _ in range(3):
-                start = time.perf_counter()
+                start = CLOCK()
                 function()
-                took = time.perf_counter() - start
+                took = CLOCK() - start
                 best[index] = min(best[index], took)
                 if took > 0.2:
                     break

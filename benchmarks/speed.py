@@ -1,15 +1,20 @@
 """Speed and memory against the peers, in one process and on the same data.
 
-Usage: python benchmarks/speed.py [search] [scale] [estimator] [labels]
+Usage: python benchmarks/speed.py [section ...]
+Sections: search, scale, guarantees, precomputed, estimator, labels, reports, fits.
+All are run by default.
 """
 
 import sys
-import time
 import tracemalloc
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
-from common import race, table
+from common import CLOCK, race, table
+from multilabel import fit_and_report
+from scipy.special import expit
+from scipy.stats import binom
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
@@ -19,11 +24,16 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from skthreshold import (
+    InfeasibleError,
     MultilabelThresholdClassifier,
     ThresholdClassifier,
     find_threshold,
+    threshold_interval,
 )
 from skthreshold.scoring import am_scorer, fbeta_scorer
+
+# This peer needs Python 3.12 or later.
+HAS_CUTOFFS = find_spec("optimal_cutoffs") is not None
 
 
 def at_least(measure, value, target, note=""):
@@ -89,11 +99,13 @@ def against_peers(rows, target, weighted=False):
         "rapidstats": partial(by_rapidstats, y, scores, weights),
         "optimal_cutoffs": partial(cutoffs, y, scores, sample_weight=weights),
     }
+    if not HAS_CUTOFFS:
+        del peers["optimal_cutoffs"]
     first_times = {}
     for name, peer in peers.items():
-        start = time.perf_counter()
+        start = CLOCK()
         answer = peer()
-        first_times[name] = time.perf_counter() - start
+        first_times[name] = CLOCK() - start
         if name == "optimal_cutoffs":
             answer = f1_of(y, scores > answer, weights)
         assert np.isclose(answer, ours(), rtol=0, atol=1e-6), name
@@ -129,7 +141,7 @@ def crowded(y, scores):
 def search():
     yield against_peers(10**3, 1.5)
     yield against_peers(10**6, 10)
-    yield against_peers(10**7, 15)
+    yield against_peers(10**7, 20)
     yield against_peers(10**7, 15, weighted=True)
     y, scores = binormal(10**6)
     times = race(*(partial(best_f1, y, scores, method=m) for m in ("smooth", "exact")))
@@ -138,14 +150,19 @@ def search():
     )
 
 
-def memory(y, scores):
+def peak_mib(function):
     tracemalloc.start()
-    best_f1(y, scores)
+    function()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    share = 100 * peak / (y.nbytes + scores.nbytes)
+    return peak / 2**20
+
+
+def memory(y, scores):
+    peak = peak_mib(partial(best_f1, y, scores))
+    share = 100 * peak * 2**20 / (y.nbytes + scores.nbytes)
     measure = f"extra memory against the input, {len(y):.0e} rows"
-    return at_most(measure, share, 10, f"{peak / 2**20:.1f} MiB", unit="%")
+    return at_most(measure, share, 10, f"{peak:.1f} MiB", unit="%")
 
 
 def scale():
@@ -167,6 +184,63 @@ def scale():
     yield at_most("time at 1e+08 rows against 1e+07", np.divide(*times), 12, ms(*times))
 
 
+def against_plain(measure, call, y, scores, target, mib=None):
+    """Yield a call's time against the best F1 of the same rows, and its memory."""
+    times = race(call, partial(best_f1, y, scores))
+    measure = f"{measure}, {len(y):.0e} rows"
+    yield at_most(
+        f"{measure}, against a plain search", np.divide(*times), target, ms(*times)
+    )
+    if mib:
+        yield at_most(f"{measure}, extra memory", peak_mib(call), mib, unit=" MiB")
+
+
+def guarantees():
+    import dask.array as da
+
+    def guarantee(y, scores, metric, prevalence=None, **at_least):
+        settings = {"at_least": at_least, "confidence": 0.95, "prevalence": prevalence}
+        try:
+            return find_threshold(y, scores, metric, **settings)
+        except InfeasibleError:
+            return None
+
+    rows = y, scores = binormal(10**7)
+    lazy = [da.from_array(values, 10**6, name=False) for values in rows]
+    for where, own in {"": rows, " on Dask": lazy}.items():
+        call = partial(guarantee, *own, "specificity", recall=0.9)
+        assert call().fn == binom.ppf(0.05, y.sum(), 0.1) - 1
+        yield from against_plain(f"a recall guarantee{where}", call, *own, 4, 32)
+    for name, call in {
+        "a precision guarantee": partial(guarantee, *rows, "recall", precision=0.5),
+        "two guarantees": partial(guarantee, *rows, "f1", recall=0.7, specificity=0.9),
+    }.items():
+        assert call()
+        yield from against_plain(name, call, *rows, 4)
+    rows = y[: 10**6], scores[: 10**6]
+    for name, bound in {"feasible": 0.5, "infeasible": 0.99}.items():
+        call = partial(guarantee, *rows, "recall", prevalence=0.01, precision=bound)
+        assert (call() is None) == (name == "infeasible")
+        measure = f"a precision guarantee with prevalence, {name}"
+        yield from against_plain(measure, call, *rows, 100)
+
+
+def precomputed():
+    y, scores = binormal(10**7)
+    model = ThresholdClassifier("precomputed", metric="f1")
+    for name, own in {
+        "margins": scores,
+        "probabilities": expit(2 * scores - 5),
+    }.items():
+        search = partial(find_threshold, y, own, "f1", method="smooth")
+        assert model.fit(own, y).best_threshold_ == search().threshold
+        times = race(partial(model.fit, own, y), search)
+        measure = f'fit on 1e+07 precomputed {name}, against the "smooth" search'
+        yield at_most(measure, np.divide(*times), 3, ms(*times))
+    call = partial(threshold_interval, y, scores, "f1")
+    yield from against_plain("threshold_interval", call, y, scores, 10, 64)
+
+
 class Echo(ClassifierMixin, BaseEstimator):
     """Predicts X itself, so that only the scorer is timed."""
 
@@ -176,7 +250,7 @@ class Echo(ClassifierMixin, BaseEstimator):
         return X
 
 
-def fits(rows, target):
+def logistic_fits(rows, target):
     X, y = make_classification(rows, n_features=20, weights=[0.95], random_state=0)
     parts = [(X[train], y[train]) for train, _ in StratifiedKFold().split(X, y)]
     model = ThresholdClassifier(LogisticRegression(), metric="f1")
@@ -222,7 +296,7 @@ def slow_predictors():
 def estimator():
     yield from slow_predictors()
     for rows, target in {10**3: 10, 10**4: 10, 10**5: 8}.items():
-        yield from fits(rows, target)
+        yield from logistic_fits(rows, target)
     y, scores = binormal(10**6)
     arguments = Echo(), (scores > 2).astype(np.int64), y
     for ours, name in {fbeta_scorer: "f1", am_scorer: "balanced_accuracy"}.items():
@@ -234,6 +308,8 @@ def estimator():
 
 
 def labels():
+    if not HAS_CUTOFFS:
+        return
     from optimal_cutoffs import Average, Task
 
     def problem(count):
@@ -258,11 +334,23 @@ def labels():
         yield measure, f"{more / ours:.2f}×", "about 10×", "", ms(more, ours)
 
 
-SECTIONS = {section.__name__: section for section in (search, scale, estimator, labels)}
+def reports():
+    for count in (200, 1000):
+        times = fit_and_report(count)[::-1]
+        measure = f"report() on {count:,} labels, against fit"
+        yield at_most(measure, np.divide(*times), 5, ms(*times))
+
+
+SECTIONS = {
+    section.__name__: section
+    for section in (search, scale, guarantees, precomputed, estimator, labels, reports)
+}
 
 if __name__ == "__main__":
     names = sys.argv[1:] or SECTIONS
     if set(names) - set(SECTIONS):
         sys.exit(__doc__)
+    if not HAS_CUTOFFS:
+        print("optimal-classification-cutoffs is not installed, so it is left out.")
     rows = (row for name in names for row in SECTIONS[name]())
     table(["measure", "result", "target", "met", "detail"], rows)
