@@ -1,30 +1,29 @@
-"""Loads the data file that an example is given on its command line."""
+"""Gives an example the data file on its command line, or made-up rows in its place."""
 
 import argparse
-import os
 from pathlib import Path
 
 import numpy as np
+from _stand_ins import STAND_INS
 
 
-def locate(name, description):
-    """Return the file's path, or exit saying which file is needed."""
-    folder = os.environ.get(
-        "SKTHRESHOLD_DATA", Path(__file__).parents[2] / "shared/data"
-    )
+def load(name, description):
+    """Return the arrays of a .npz file, or the frame of a .csv file."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("path", nargs="?", default=folder, help=f"{name} or its folder")
-    path = Path(parser.parse_args().path)
+    parser.add_argument("path", nargs="?", type=Path, help=f"{name} or its folder")
+    path = parser.parse_args().path
+    if path is None:
+        print(f"These rows are made up. For real ones, pass the path of {name}.\n")
+        return STAND_INS[name](np.random.default_rng(0))
     if path.is_dir():
         path /= name
     if not path.is_file():
         parser.error(
-            f"{path} does not exist. This example needs {name}, which is not "
-            f"distributed with the project: pass its path.\n\n{description}"
+            f"{path} does not exist. Pass the path of {name}, which is not distributed "
+            "with the project, or nothing for made-up rows."
         )
-    return path
+    if name.endswith(".csv"):
+        import pandas as pd
 
-
-def load(name, description):
-    """Return the arrays in the file."""
-    return np.load(locate(name, description), allow_pickle=False)
+        return pd.read_csv(path)
+    return np.load(path, allow_pickle=False)

@@ -1,20 +1,18 @@
 """Find a cut on a questionnaire's score, and judge it on people who did not choose it.
 
-Needs suicide.csv: the columns age, gender, dsi (the score) and suicide (an earlier
-attempt, yes or no), from von Glischinski and others (2016), as in R's cutpointr.
+Needs pandas. Runs on made-up rows, or on suicide.csv: the columns age, gender, dsi (the
+score) and suicide (an earlier attempt, yes or no), from von Glischinski and others
+(2016), as in R's cutpointr.
 """
 
-import tempfile
-from pathlib import Path
-
-import pandas as pd
-from _data import locate
+from _data import load
+from _pictures import save
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 
 from skthreshold import Precomputed, ThresholdClassifier, compare, plot
 
-people = pd.read_csv(locate("suicide.csv", __doc__))
+people = load("suicide.csv", __doc__)
 X, y = people.drop(columns="suicide"), people["suicide"] == "yes"
 X, X_test, y, y_test = train_test_split(X, y, test_size=0.5, stratify=y, random_state=0)
 
@@ -33,6 +31,4 @@ for columns in (["dsi"], ["dsi", "age"]):
 curve = plot.DecisionCurveDisplay.from_predictions(
     y_test, risks, risk_thresholds=[percent / 100 for percent in range(1, 41)]
 )
-picture = Path(tempfile.mkdtemp()) / "decision_curve.png"
-curve.figure_.savefig(picture, dpi=100)
-print(f"\nThe decision curves are in {picture}")
+save(curve, "decision_curve")

@@ -1,7 +1,8 @@
 """Watch a model in use, and move its cut as the rows and then their labels arrive.
 
-Needs drift_electricity.npz: arrays X and y (1 is a rising price), half hour by half
-hour, from the New South Wales electricity market of 1996 to 1998 (Harries, 1999).
+Runs on made-up rows, or on drift_electricity.npz: arrays X and y (1 is a rising price),
+half hour by half hour, from the New South Wales electricity market of 1996 to 1998
+(Harries, 1999).
 """
 
 from copy import deepcopy

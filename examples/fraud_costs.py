@@ -1,18 +1,19 @@
 """Review the card payments where the amount at risk is worth the fee.
 
-Needs credit_card_fraud.npz: arrays X (the amount is its last column) and y (1 is
-fraud), from the data of Worldline and the ULB Machine Learning Group, with all frauds
-and a sample of the other payments.
+Runs on made-up rows, or on credit_card_fraud.npz: arrays X (the amount is its last
+column) and y (1 is fraud), from the data of Worldline and the ULB Machine Learning
+Group, with all frauds and a sample of the other payments.
 """
 
 import numpy as np
 from _data import load
+from _pictures import save
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skthreshold import ActionClassifier, CostClassifier
+from skthreshold import ActionClassifier, CostClassifier, plot
 
 FEE = 5
 BASE_RATE = 492 / 284_807  # before the legitimate payments were undersampled
@@ -61,3 +62,4 @@ print(
     "payments"
 )
 print(f"\n{model.evaluate(X_test, y_test)}")
+save(plot.ActionDisplay.from_estimator(model, X_test), "actions")

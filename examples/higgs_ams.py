@@ -1,7 +1,7 @@
 """Select Higgs boson events for the greatest AMS.
 
-Needs higgs.npz: arrays X, y (1 is signal) and weight, from the ATLAS Higgs Boson
-Machine Learning Challenge (CERN Open Data record 328).
+Runs on made-up rows, or on higgs.npz: arrays X, y (1 is signal) and weight, from the
+ATLAS Higgs Boson Machine Learning Challenge (CERN Open Data record 328).
 """
 
 import numpy as np

@@ -1,8 +1,14 @@
 """Find 90% of the ill in every hospital, where a marker reads differently in each."""
 
 import numpy as np
+from _pictures import save
 
-from skthreshold import Precomputed, SubgroupThresholdClassifier, ThresholdClassifier
+from skthreshold import (
+    Precomputed,
+    SubgroupThresholdClassifier,
+    ThresholdClassifier,
+    plot,
+)
 
 rng = np.random.default_rng(0)
 
@@ -30,3 +36,4 @@ for name, model in models.items():
     )
     print(f"{name:>17}: specificity {result.score:.3f}, recall by hospital {recalls}")
 print(f"\n{model.report()}")
+save(plot.SubgroupDisplay.from_estimator(model, X_test, y_test), "rates")

@@ -1,7 +1,7 @@
 """Find microcalcifications, 2% of the rows, with F2 as the metric.
 
-Needs pandas and mammography.npz: arrays X, y and feature_names, from Woods and others
-(1993).
+Needs pandas. Runs on made-up rows, or on mammography.npz: arrays X, y and
+feature_names, from Woods and others (1993).
 """
 
 import numpy as np

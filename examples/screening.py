@@ -1,10 +1,11 @@
 """Screen clinic visits so that 90% of those shortly before a death are flagged.
 
-Needs pbcseq.npz: arrays X, y and groups (the patient), from the Mayo Clinic trial in
-primary biliary cirrhosis (Murtaugh and others, 1994).
+Runs on made-up rows, or on pbcseq.npz: arrays X, y and groups (the patient), from the
+Mayo Clinic trial in primary biliary cirrhosis (Murtaugh and others, 1994).
 """
 
 from _data import load
+from _pictures import save
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score
@@ -12,7 +13,7 @@ from sklearn.model_selection import GroupShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skthreshold import InfeasibleError, ThresholdClassifier, TriageClassifier
+from skthreshold import InfeasibleError, ThresholdClassifier, TriageClassifier, plot
 
 data = load("pbcseq.npz", __doc__)
 X, y, patient = data["X"], data["y"], data["groups"]
@@ -41,3 +42,4 @@ triage = TriageClassifier(
 ).fit(X[train], y[train], groups=patient[train])
 print("\nRule out, test further or rule in, on new patients:")
 print(triage.evaluate(X[test], y[test], groups=patient[test]))
+save(plot.ZoneDisplay.from_estimator(triage, X[test], y[test]), "zones")

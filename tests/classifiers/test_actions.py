@@ -75,7 +75,8 @@ def test_many_classes_may_pass_a_row_to_a_person(prevalence):
     assert np.average(real, 0, weights)[0] == pytest.approx(
         0.7 if prevalence else 1 / 3, abs=0.03
     )
-    assert str(model.monitor(p))
+    assert model.monitor(p).expected == pytest.approx(model.report().shares)
+    assert model.monitor(p).has_shifted == bool(prevalence)
 
 
 def test_budgets_are_prices_and_follow_new_rows():
