@@ -5,31 +5,49 @@ theme:
 validation:
   anchors: warn
   omitted_files: warn
+hooks: [examples/_site.py]
 nav:
   - index.md
-  - metrics.md
-  - choosing.md
-  - any-model.md
-  - constraints.md
-  - actions.md
-  - subgroups.md
-  - probabilities.md
-  - many.md
-  - other-libraries.md
-  - precomputed.md
-  - fitted.md
-  - judging.md
-  - watching.md
-  - pictures.md
-  - storing.md
-  - migrating.md
-  - pitfalls.md
-  - results.md
-  - performance.md
-  - paper-regret-bounds.md
-  - paper-distortion.md
-  - architecture.md
-  - api.md
+  - Tasks:
+      - metrics.md
+      - constraints.md
+      - actions.md
+      - subgroups.md
+      - many.md
+      - probabilities.md
+      - precomputed.md
+  - After fitting:
+      - fitted.md
+      - judging.md
+      - pictures.md
+      - storing.md
+      - watching.md
+  - With other tools:
+      - recipes.md
+      - other-libraries.md
+      - migrating.md
+      - pitfalls.md
+  - Examples:
+      - examples/quickstart.md
+      - examples/imbalanced_pipeline.md
+      - examples/calibration.md
+      - examples/fraud_costs.md
+      - examples/screening.md
+      - examples/biomarker.md
+      - examples/hospitals.md
+      - examples/tagging.md
+      - examples/higgs_ams.md
+      - examples/deployment.md
+  - Method:
+      - choosing.md
+      - any-model.md
+      - results.md
+      - performance.md
+      - paper-regret-bounds.md
+      - paper-distortion.md
+  - Reference:
+      - api.md
+      - architecture.md
 plugins:
   - search
   - mkdocstrings:

@@ -1,5 +1,6 @@
-"""The code in the README, the manual and the examples runs."""
+"""The code in the README, the manual and the examples prints what it should."""
 
+import importlib.util
 import re
 import subprocess
 import sys
@@ -7,22 +8,58 @@ import sys
 import pytest
 
 from tests.helpers import ROOT, data_file
+from tests.manual import PAGES, blocks_of, printed_by, words_and_numbers
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RECIPES = ROOT / "docs" / "recipes.md"
 EXAMPLES = sorted((ROOT / "examples").glob("[!_]*.py"))
-OPTIONAL = ("pandas", "lightgbm", "xgboost", "imblearn", "matplotlib", "dask", "skops")
-
-
-def code_of(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
 def skip_without_imports_of(code):
-    for package in OPTIONAL:
-        if re.search(rf"^(from|import) {package}\b", code, re.M):
-            pytest.importorskip(package)
-    if re.search(r"\bplot\b", code):
-        pytest.importorskip("matplotlib").use("agg")
+    packages = re.findall(r"^(?:from|import) ([a-z]\w*)", code, re.M)
+    packages += ["matplotlib"] * bool(re.search(r"\bplot\b", code))
+    packages += ["skl2onnx"] * ("skthreshold.onnx" in code)
+    for package in [*packages, *["pandas"] * ("Needs pandas" in code)]:
+        if importlib.util.find_spec(package) is None:
+            pytest.skip(f"{package} is not installed")
+
+
+def check(blocks):
+    names = {"__name__": "__main__"}
+    for block in blocks:
+        skip_without_imports_of(block["code"])
+        words, numbers = words_and_numbers(printed_by(block["code"], names))
+        shown_words, shown_numbers = words_and_numbers(block["shown"] or "")
+        assert words == shown_words, "Run python -m tests.manual, and read the change."
+        # Other releases of scikit-learn train slightly different models.
+        assert numbers == pytest.approx(shown_numbers, rel=0.05, abs=0.02)
+
+
+@pytest.fixture(autouse=True)
+def _canvas_in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    yield
+    if "matplotlib.pyplot" in sys.modules:
+        sys.modules["matplotlib.pyplot"].close("all")
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks_of(p) and p != RECIPES], ids=lambda p: p.name
+)
+def test_code_blocks_print_what_the_page_shows(page):
+    check(blocks_of(page))
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("default", "error::skthreshold.ThresholdWarning")
+@pytest.mark.parametrize("number", range(1, len(blocks_of(RECIPES))))
+def test_each_recipe_stands_alone(number):
+    check(blocks_of(RECIPES)[0 : number + 1 : number])
+
+
+def test_the_readme_shows_the_quick_start():
+    quick_start = (ROOT / "examples" / "quickstart.py").read_text()
+    assert blocks_of(PAGES[0])[0]["code"] in quick_start
 
 
 def run(script, *arguments):
@@ -31,37 +68,50 @@ def run(script, *arguments):
     return subprocess.run(command, capture_output=True, text=True)
 
 
-def data_needed_by(script):
+def data_taken_by(script):
     return re.findall(r"\b\w+\.(?:npz|csv)", script.read_text("utf-8"))[:1]
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if code_of(p)], ids=lambda p: p.name)
-def test_code_blocks_run_in_order(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {"__name__": "__main__"}
-    for block in code_of(page):
-        skip_without_imports_of(block)
-        exec(compile(block, str(page), "exec"), names)
+def figure_after(label, text):
+    return float(re.search(rf"{label}\D*?(-?[\d.]+)", text)[1])
 
 
-def test_the_readme_shows_the_quick_start():
-    assert code_of(PAGES[0])[0] in (ROOT / "examples" / "quickstart.py").read_text()
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("script", EXAMPLES, ids=lambda p: p.name)
-def test_example_prints_results(script):
-    done = run(script, *map(data_file, data_needed_by(script)))
-    assert done.returncode == 0, done.stderr
-    assert re.search(r"\d\.\d", done.stdout)
+# In what each example prints, the figure after one label exceeds that after another.
+LESSONS = {
+    "biomarker": ("Youden of a", "Youden of b"),
+    "calibration": ("weighted model", "UndistortedClassifier"),
+    "deployment": ("balanced accuracy of a", "balanced accuracy of b"),
+    "fraud_costs": ("no reviews", "with blocks too"),
+    "higgs_ams": ("3 regions", "cut at 0.5"),
+    "hospitals": ("in each, own cuts", "in each, one cut"),
+    "imbalanced_pipeline": ("tuned cut: test F2", "cut at 0.5: test F2"),
+    "pictures": ("at 0.5,", "Held-out F1"),
+    "quickstart": ("skthreshold: test F2", "cut at 0.5: test F2"),
+    "screening": ("New patients: recall", "New patients: .* specificity"),
+    "tagging": ("tuned cuts: test macro-F1", "cut at 0.5: test macro-F1"),
+}
+RUNS = [(script, []) for script in EXAMPLES]
+RUNS += [
+    (script, data_taken_by(script)) for script in EXAMPLES if data_taken_by(script)
+]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "script", [*filter(data_needed_by, EXAMPLES)], ids=lambda p: p.name
+    ("script", "data"),
+    RUNS,
+    ids=lambda p: getattr(p, "stem", "real" if p else "made up"),
 )
-def test_example_names_the_data_it_lacks(script, tmp_path):
-    done = run(script, tmp_path / "absent")
+def test_an_example_shows_its_lesson(script, data):
+    done = run(script, *map(data_file, data))
+    assert done.returncode == 0, done.stderr
+    greater, less = (figure_after(label, done.stdout) for label in LESSONS[script.stem])
+    assert greater > less
+
+
+@pytest.mark.slow
+def test_an_example_names_the_data_it_lacks(tmp_path):
+    done = run(ROOT / "examples" / "higgs_ams.py", tmp_path / "absent")
     assert done.returncode
-    assert data_needed_by(script)[0] in done.stderr
+    assert "higgs.npz" in done.stderr
     assert "Traceback" not in done.stderr

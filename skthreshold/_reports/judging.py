@@ -203,7 +203,7 @@ def verdict(bound: Bound, value: float, interval: Interval) -> Figure:
     held = bool(bound.admits(value))
     remark = "held" if held else "broken"
     if any(bound.admits(end) != held for end in interval if not np.isnan(end)):
-        remark += ", but within chance of the bound"
+        remark += ", within chance"
     return Figure(bound.text, value, interval, remark)
 
 

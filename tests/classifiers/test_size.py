@@ -99,7 +99,7 @@ def test_labels_keep_their_report_and_retune_on_fresh_rows():
     scores, Y = two_labels(MANY)
     model = MultilabelThresholdClassifier("precomputed", metric="f1").fit(scores, Y)
     assert model.best_score_ == pytest.approx(model.score(scores, Y))
-    assert str(model.report())
+    assert f"{model.score(scores, Y):.4g}" in str(model.report())
     with pytest.raises(ValueError, match="fresh rows"):
         model.retune(metric="f2")
     before = model.best_thresholds_
