@@ -1,6 +1,11 @@
-"""Skips the docstring examples that draw, where matplotlib is not installed."""
+"""Skips the docstring examples that draw or convert, where an extra is missing."""
+
+from importlib.util import find_spec
 
 import pytest
+
+if not (find_spec("skl2onnx") and find_spec("onnxruntime")):
+    collect_ignore = ["skthreshold/onnx"]
 
 
 @pytest.fixture(autouse=True)

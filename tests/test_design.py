@@ -20,7 +20,7 @@ LAYERS = {
     "_reports": 6,
     "_models": 7,
     **dict.fromkeys(["_classifiers", "_linear", "_functions", "scoring", "_legacy"], 8),
-    "plot": 9,
+    **dict.fromkeys(["plot", "onnx"], 9),
 }
 PACKAGE = ROOT / "skthreshold"
 MODULES = [path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py"]
@@ -45,7 +45,10 @@ def test_imports_point_down_the_layers():
             if top == "skthreshold":
                 assert LAYERS[rest.partition(".")[0]] <= layer, (path, name)
             assert top != "sklearn" or layer > 0, (path, name)
-            assert top != "matplotlib" or layer == 9, (path, name)
+            assert top not in ("matplotlib", "onnx", "skl2onnx") or layer == 9, (
+                path,
+                name,
+            )
 
 
 def test_other_libraries_are_used_through_public_names():

@@ -1,0 +1,202 @@
+"""What searching once, out-of-bag scores and shared folds save, and what they cost.
+
+Usage: python benchmarks/fits.py [targets] [search] [optimism] [forest] [guarantees]
+"""
+
+import sys
+import time
+import warnings
+from functools import cache
+
+import numpy as np
+from common import BINARY_SETS, mean_and_error, split, table
+from lightgbm import LGBMClassifier
+from sklearn.base import clone
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
+
+from skthreshold import InfeasibleError, ThresholdClassifier, UndistortedClassifier
+from skthreshold.scoring import max_metric_scorer
+
+BOOSTER = LGBMClassifier(n_estimators=50, verbose=-1, n_jobs=1)
+GRID = {"num_leaves": [4, 12, 31], "learning_rate": [0.05, 0.2]}
+SEARCHED_SETS = ("german_credit", "kc1", "mammography", "phoneme", "pima")
+SHIFT = np.array([1.2, 0.8, 0.5, 0, 0, 0])
+BOUNDS = [
+    ("recall", 0.2, "specificity"),
+    ("recall", 0.9, "specificity"),
+    ("specificity", 0.5, "recall"),
+    ("specificity", 0.95, "recall"),
+]
+
+
+def timed(model, X, y):
+    start = time.process_time()
+    model.fit(X, y)
+    return time.process_time() - start
+
+
+def cheap_search(model, grid, folds=5, nested=False):
+    search = GridSearchCV(model, grid, scoring=max_metric_scorer("f1"), cv=folds)
+    return ThresholdClassifier(search, metric="f1", nested=nested)
+
+
+@cache
+def searches():
+    """Return seconds and test F1, each by set, split and way of searching."""
+    grid = {f"estimator__{name}": values for name, values in GRID.items()}
+    tuner = TunedThresholdClassifierCV(BOOSTER, scoring="f1")
+    ways = [
+        GridSearchCV(tuner, grid, scoring="f1"),
+        cheap_search(BOOSTER, GRID),
+        cheap_search(BOOSTER, GRID, folds=3),
+    ]
+
+    def run(name, seed):
+        X, X_test, y, y_test = split(name, seed)
+        return [(timed(m, X, y), f1_score(y_test, m.predict(X_test))) for m in ways]
+
+    results = [[run(name, seed) for seed in range(2)] for name in SEARCHED_SETS]
+    return np.moveaxis(results, -1, 0)
+
+
+def search_speedup(way=1):
+    """Return the least speed-up on any set, and the mean gain in points of test F1."""
+    seconds, f1 = searches()
+    ratios = seconds[..., 0].sum(axis=1) / seconds[..., way].sum(axis=1)
+    return ratios.min(), 100 * (f1[..., way] - f1[..., 0]).mean()
+
+
+def forest_cost(rows=10_000):
+    """Return the time of a forest tuned out of bag, over that of one bare fit."""
+    X, y = draw(np.random.default_rng(0), rows)
+    bare = RandomForestClassifier(random_state=0)
+    models = bare, ThresholdClassifier(bare, metric="f1", cv="oob")
+    best = np.min([[timed(clone(m), X, y) for m in models] for _ in range(3)], axis=0)
+    return best[1] / best[0]
+
+
+def fits_for_probabilities_and_a_cut():
+    """Return how many models a threshold around real probabilities trains."""
+    fits = []
+
+    class Counting(LogisticRegression):
+        def fit(self, X, y):
+            fits.append(len(y))
+            return super().fit(X, y)
+
+    real = UndistortedClassifier(Counting(class_weight="balanced"))
+    ThresholdClassifier(real).fit(*draw(np.random.default_rng(0), 1000))
+    return len(fits)
+
+
+def target_rows():
+    """Yield each measure, its value, its target and whether that is met."""
+    (ratio, gain), cost = search_speedup(), forest_cost()
+    fits = fits_for_probabilities_and_a_cut()
+    for *row, is_met in [
+        ("six LightGBM candidates, least speed-up", f"{ratio:.1f}", "≥ 5", ratio >= 5),
+        ("their gain in points of test F1", f"{gain:+.1f}", "≥ 0", gain >= 0),
+        ("a tuned forest over one bare fit", f"{cost:.2f}", "≤ 1.5", cost <= 1.5),
+        ("fits for real probabilities and a cut", fits, "≤ 6", fits <= 6),
+    ]:
+        yield *row, "yes" if is_met else "NO"
+
+
+def targets():
+    table(["measure", "value", "target", "met"], target_rows())
+
+
+def search():
+    seconds, f1 = searches()
+    totals, gains = seconds.sum(axis=1), 100 * (f1[..., 1:] - f1[..., :1])
+    rows = [
+        (name, *(f"{own[0] / took:.1f}" for took in own[1:]))
+        for name, own in zip(SEARCHED_SETS, totals, strict=True)
+    ]
+    gained = (mean_and_error(own.ravel(), 1) for own in np.moveaxis(gains, -1, 0))
+    table(["speed-up", "5 folds", "3 folds"], [*rows, ("test F1, points", *gained)])
+
+
+def optimism():
+    """The report's F1 minus the test F1, with a search in each fold and with one."""
+    booster = clone(BOOSTER).set_params(n_estimators=20)
+    wide = GRID | {"min_child_samples": [5, 30], "colsample_bytree": [0.5, 1.0]}
+
+    def gaps(grid, name, seed):
+        X, X_test, y, y_test = split(name, seed, 1000)
+        both = [cheap_search(booster, grid, nested=n).fit(X, y) for n in (True, False)]
+        return [100 * (m.best_score_ - m.score(X_test, y_test)) for m in both]
+
+    def rows():
+        for count, grid, seeds in ((6, GRID, 3), (24, wide, 1)):
+            runs = [gaps(grid, n, seed) for n in BINARY_SETS for seed in range(seeds)]
+            nested, once = np.transpose(runs)
+            cells = (mean_and_error(v, 1) for v in (nested, once, once - nested))
+            yield count, len(runs), *cells, f"{(once - nested).max():.1f}"
+
+    table(["candidates", "runs", "nested", "once", "added", "most added"], rows())
+
+
+def forest():
+    """Test F1 out of bag against five folds, and the time against a bare fit."""
+    model = RandomForestClassifier(random_state=0)
+
+    def run(name, seed):
+        X, X_test, y, y_test = split(name, seed, 1000)
+        ways = [ThresholdClassifier(model, metric="f1", cv=cv) for cv in ("oob", 5)]
+        seconds = np.array([timed(way, X, y) for way in ways]) / timed(model, X, y)
+        return *seconds, *(100 * way.score(X_test, y_test) for way in ways)
+
+    runs = np.array([run(name, seed) for name in BINARY_SETS for seed in range(3)])
+    table(
+        ["time, out of bag", "time, five folds", "F1 out of bag minus five folds"],
+        [(*runs[:, :2].mean(axis=0).round(2), mean_and_error(runs[:, 2] - runs[:, 3]))],
+    )
+
+
+def draw(rng, rows):
+    y = rng.random(rows) < 0.25
+    return rng.normal(size=(rows, 6)) + np.outer(y, SHIFT), y
+
+
+def broken_bounds(trees, seed):
+    """Return which guarantees fail on new rows, without and with alignment."""
+    rng = np.random.default_rng(seed)
+    (X, y), (new, truth) = draw(rng, 1000), draw(rng, 20_000)
+    model, scores, broken = RandomForestClassifier(trees, random_state=seed), None, []
+    for align in (False, True):
+        tuned = ThresholdClassifier(model, cv="oob", align=align).fit(X, y)
+        scores = tuned.model_scores(new) if scores is None else scores
+        for rate, floor, metric in BOUNDS:
+            try:
+                tuned.retune(metric=metric, at_least={rate: floor}, confidence=0.95)
+            except InfeasibleError:  # nothing was promised
+                broken.append(False)
+                continue
+            is_right = tuned.rule_.decide(scores) == truth
+            broken.append(is_right[truth == (rate == "recall")].mean() < floor)
+    return np.reshape(broken, (2, -1))
+
+
+def guarantees(runs=150):
+    """How often a guarantee at 0.95 fails out of bag; in brackets with align=False."""
+
+    def rows():
+        for trees in (15, 45, 100):
+            raw, aligned = np.mean([broken_bounds(trees, s) for s in range(runs)], 0)
+            yield trees, *map("{:.0%} ({:.0%})".format, aligned, raw)
+
+    table(["trees", *(f"{rate} ≥ {floor}" for rate, floor, _ in BOUNDS)], rows())
+
+
+SECTIONS = {s.__name__: s for s in (targets, search, optimism, forest, guarantees)}
+
+if __name__ == "__main__":
+    if set(sys.argv[1:]) - set(SECTIONS):
+        sys.exit(__doc__)
+    warnings.simplefilter("ignore")
+    for name in sys.argv[1:] or SECTIONS:
+        SECTIONS[name]()
