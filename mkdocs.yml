@@ -10,6 +10,7 @@ nav:
   - index.md
   - Tasks:
       - metrics.md
+      - searching.md
       - constraints.md
       - actions.md
       - subgroups.md

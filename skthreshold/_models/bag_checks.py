@@ -114,9 +114,9 @@ def check_votes(counts: ndarray, rows: Data) -> None:
     totals, sizes = totals[is_present], sizes[is_present]
     lost = by_class(weights * (counts == 0))[is_present] / totals
     remedy = (
-        "Use more members. Weights that decide which rows are drawn keep heavy rows in "
-        "every bag, as does a sampler that takes a whole class: drop those, or "
-        f"{_USE_FOLDS}."
+        f"Use more members, or {_USE_FOLDS}. Where weights decide which rows are "
+        "drawn, "
+        'heavy rows are in every bag; class_weight="balanced_subsample" avoids that.'
     )
     is_unfair = lost > np.maximum(_MOST_LOST_SHARE, _MOST_LOST_ROWS / sizes)
     if is_unfair.any() or (rows.truth.ndim == 1 and (lost < 1).sum() < 2):

@@ -230,14 +230,24 @@ def _from_bags(model: ScoringModel, data: Data, training: Training) -> Evidence:
     require_out_of_bag(fitted.model)
     warn_of_supervised_steps(fitted.model)
     votes = count_votes(fitted, take_rows(data.X, trained))
-    check_votes(votes.counts, data.labels_of(trained))
-    voted = np.flatnonzero(votes.counts)
+    labelled = data.labels_of(trained)
+    check_votes(votes.counts, labelled)
+    # The members that left out the only row of a class or label know nothing of it.
+    sizes = data.target.totals(labelled.truth, None)
+    unlearned = np.atleast_2d(sizes).min(axis=0) < 2
+    is_judged = votes.counts > 0
+    if data.truth.ndim == 1:
+        is_judged &= ~unlearned[labelled.truth]
+    voted = np.flatnonzero(is_judged)
+    data.target.check_sides(labelled.truth, {"The out-of-bag rows": voted})
     rows, scores = voted if trained is None else trained[voted], votes.scores[voted]
     if training.aligns:
         held, thinned = data.labels_of(rows), votes.thinned[voted]
         scores = align_votes(scores, thinned, held, model.output.are_probabilities)
     evidence = evidence_of(data, rows, scores, model.output)
-    return replace(evidence, is_final_model=False, notes=(OUT_OF_BAG,))
+    return replace(
+        evidence, is_final_model=False, unlearned=unlearned, notes=(OUT_OF_BAG,)
+    )
 
 
 def cross_fit(

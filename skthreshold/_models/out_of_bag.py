@@ -138,7 +138,8 @@ def count_votes(fitted: FittedModel, X: Features) -> Votes:
     classifier, X = reach_classifier(fitted.model, fitted.view(X))
     has_many = isinstance(classifier, ONE_BAG_A_LABEL)
     ensembles = classifier.estimators_ if has_many else [classifier]
-    polls = [_poll(one, X, fitted.reader.response.method) for one in ensembles]
+    method = fitted.reader.response.method
+    polls = [_poll(*reach_classifier(one, X), method) for one in ensembles]
 
     def read(outputs: list[KnownOutput]) -> ndarray:
         if not has_many:

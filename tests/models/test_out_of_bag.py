@@ -84,7 +84,7 @@ def test_real_probabilities_of_labels():
     assert_allclose(real.predict_proba(new).mean(axis=0), truth.mean(axis=0), atol=0.06)
 
 
-@pytest.mark.parametrize("wrap", [lambda model: model, OneVsRestClassifier])
+@pytest.mark.parametrize("wrap", [clone, make_pipeline, OneVsRestClassifier])
 def test_labels_with_a_bagging_each(wrap):
     (rows, y), bagging = problem("labels"), BaggingClassifier(**SMALL)
     model = st.MultilabelThresholdClassifier(wrap(bagging), cv="oob", align=False)
@@ -138,6 +138,16 @@ def test_rows_without_votes_are_left_out_and_few_votes_are_named():
     always = set.intersection(*map(set, model.estimator_.estimators_samples_))
     assert always
     assert set(model.held_out_.rows) == set(range(len(Y))) - always
+
+
+def test_the_only_row_of_a_class_cannot_be_judged():
+    (rows, y), (new, _) = problem("classes"), problem("classes", seed=1)
+    y[0] = 3
+    model = st.MulticlassThresholdClassifier(FOREST, cv="oob").fit(rows, y)
+    assert 0 not in model.held_out_.rows
+    assert np.mean(model.predict(new) == 3) < 0.05
+    with pytest.raises(ValueError, match="out-of-bag rows hold only one class"):
+        raw(FOREST).fit(rows, y == 3)
 
 
 @pytest.mark.parametrize(
