@@ -77,6 +77,7 @@ def test_members_with_graphs_inside_their_nodes():
 @pytest.mark.parametrize(
     "labels", [Y, Y == 1, 2 * Y - 1, Y * 1.0, NAMES.astype(object)]
 )
+@pytest.mark.slow
 def test_labels_of_any_type(labels):
     first = min(labels.tolist())
     assert_agrees(st.ThresholdClassifier(LINEAR, pos_label=first).fit(X, labels))
@@ -96,6 +97,7 @@ def test_at_the_end_of_a_pipeline():
     assert_array_equal(labels, pipeline.predict(NEW))
 
 
+@pytest.mark.slow
 def test_the_columns_of_a_frame():
     frame = pytest.importorskip("pandas").DataFrame({"a": X[:, 0], "b": X[:, 1]})
     frame["kind"] = np.where(X[:, 2] > 0, "p", "q").astype(object)

@@ -85,6 +85,7 @@ def test_real_probabilities_of_labels():
 
 
 @pytest.mark.parametrize("wrap", [clone, make_pipeline, OneVsRestClassifier])
+@pytest.mark.slow
 def test_labels_with_a_bagging_each(wrap):
     (rows, y), bagging = problem("labels"), BaggingClassifier(**SMALL)
     model = st.MultilabelThresholdClassifier(wrap(bagging), cv="oob", align=False)
@@ -103,6 +104,7 @@ def test_margins_of_members_that_paste():
 
 
 @pytest.mark.parametrize("kind", ["BalancedRandomForest", "BalancedBagging"])
+@pytest.mark.slow
 def test_imbalanced_learn_leaks_nothing(kind):
     ensemble = getattr(pytest.importorskip("imblearn.ensemble"), f"{kind}Classifier")
     model = raw(ensemble(n_estimators=50, random_state=0)).fit(X, Y)

@@ -81,9 +81,10 @@ def test_the_folds_train_the_winner(model, winner):
 
 
 @pytest.mark.parametrize("name", DECIDERS)
+@pytest.mark.slow
 def test_every_estimator_searches_once_and_says_so(name):
     decider = DECIDERS[name]
-    rows, copies = problem(decider.target), 3 if name == "labels" else 1
+    rows, copies = problem(decider.target), 3 if decider.target == "labels" else 1
     model = decider.make(search(), cv=2, nested=False)
     assert len(fits_of(model, *rows)) == (SEARCH + 2) * copies
     assert is_noted(model)
@@ -190,6 +191,7 @@ def test_a_precomputed_kernel_is_sliced_for_the_winner():
     [(clone, None), (clone, WEIGHTS), (MultiOutputClassifier, None), (scaled, WEIGHTS)],
 )
 @pytest.mark.filterwarnings("ignore:The scores rank the classes backwards")
+@pytest.mark.slow
 def test_each_label_keeps_its_own_winner(wrap, weights):
     # What one half of the rows teaches is wrong for the other, so the small C wins.
     fickle = (X[:, 1] > 0) ^ (np.arange(len(Y)) < 100)

@@ -26,7 +26,7 @@ def real(**settings):
 @pytest.mark.parametrize("name", DECIDERS)
 def test_six_fits_give_the_probabilities_of_the_wrapper_alone(name):
     decider = DECIDERS[name]
-    rows, copies = problem(decider.target), 3 if name == "labels" else 1
+    rows, copies = problem(decider.target), 3 if decider.target == "labels" else 1
     model = decider.make(real())
     assert len(fits_of(model, *rows)) == 6 * copies
     expected = real().fit(*rows).predict_proba(rows[0])
