@@ -15,6 +15,7 @@ from .._evidence.checks import check_folds
 from .._evidence.output import Output
 from .._evidence.rows import Evidence
 from .._legacy import upgrade_wrapper
+from .._models.bag_checks import require_out_of_bag
 from .._models.cross_fit import Training, cross_fit
 from .._models.data import Data
 from .._models.fit_params import gather_fit_params, routing_of
@@ -89,13 +90,9 @@ class Wrapper(
             self._model, evidence, searches = cross_fit(
                 estimator, data, reader, training
             )
-        elif is_out_of_bag(self.cv):
-            raise ValueError(
-                'cv="oob" needs the rows that the model was trained on, which a frozen '
-                "one does not name. Pass the model unfrozen, or drop cv and pass rows "
-                "that it has not seen."
-            )
         else:
+            if is_out_of_bag(self.cv):
+                require_out_of_bag(estimator)
             self._model, evidence = score_frozen(estimator, data, reader)
         self._show_models(as_one=self.refit or not trains)
         self._show_searches([] if self.nested else searches)

@@ -4,12 +4,13 @@ import inspect
 
 import numpy as np
 from numpy import ndarray
+from sklearn.frozen import FrozenEstimator
 
 from .._typing import Model
 from .._validation import warn
 from .data import Data
 from .out_of_bag import ONE_BAG_A_LABEL, is_bagging, is_forest
-from .parts import models_within, parts, tags_of
+from .parts import end_of, models_within, parts, tags_of
 from .searches import searches_of
 
 OUT_OF_BAG = (
@@ -64,6 +65,12 @@ def refuse_groups(data: Data) -> None:
 
 def require_out_of_bag(model: Model) -> None:
     """Raise if a model, fitted or not, has no out-of-bag scores."""
+    if isinstance(end_of(model), FrozenEstimator):
+        raise ValueError(
+            'cv="oob" needs the rows that the model was trained on, which a frozen one '
+            "does not name. Pass the model unfrozen, or drop cv and pass rows that it "
+            "has not seen."
+        )
     if not all(hasattr(search, "best_estimator_") for search in searches_of(model)):
         return  # what will win is not known yet
     ensembles, steps = _ensembles_and_steps(model)

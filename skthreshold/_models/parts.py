@@ -20,6 +20,10 @@ def is_search(estimator: Model) -> bool:
     # This one has a search's parameters, but keeps its model in estimator_.
     if isinstance(estimator, TunedThresholdClassifierCV):
         return False
+    if isinstance(
+        estimator, FrozenEstimator
+    ):  # it shows a search's, but never searches
+        return False
     return all(hasattr(estimator, name) for name in ("estimator", "scoring", "refit"))
 
 
@@ -58,6 +62,11 @@ def reach_classifier(model: Model, X: Features) -> tuple[Model, Features]:
         if hasattr(step, "transform") and not hasattr(step, "fit_resample"):
             X = step.transform(X)
     return classifier, X
+
+
+def end_of(model: Model) -> Model:
+    """Return the last step of a pipeline; any other model as it is."""
+    return end_of(model.steps[-1][1]) if isinstance(model, Pipeline) else model
 
 
 def with_last_step(model: Model, last: Model) -> Model:

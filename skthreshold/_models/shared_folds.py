@@ -17,7 +17,7 @@ from sklearn.pipeline import Pipeline
 from .._evidence.rows import Evidence
 from .._typing import Cv, Model
 from .data import Data
-from .parts import parts, with_last_step
+from .parts import end_of, parts, with_last_step
 from .precomputed import as_precomputed
 from .readers import KnownOutput
 from .roles import Corrects, Pending
@@ -25,10 +25,6 @@ from .scoring_model import FittedModel
 from .splits import Split
 
 _DEFAULT_CV = 5
-
-
-def _end_of(model: Model) -> Model:
-    return _end_of(model.steps[-1][1]) if isinstance(model, Pipeline) else model
 
 
 def _ending_in(model: Model, end: Model) -> Model:
@@ -41,7 +37,7 @@ def sharer_in(
     estimator: Model, cv: Cv, data: Data, splits: list[Split]
 ) -> Corrects | None:
     """Return the wrapper that a model ends in, if the outer splits can serve it too."""
-    inner = _end_of(estimator)
+    inner = end_of(estimator)
     if not isinstance(inner, Corrects) or as_precomputed(inner.estimator):
         return None
     # Splitters have no equality, and are copies of each other after a clone.
@@ -59,19 +55,19 @@ def sharer_in(
 
 def waiting(estimator: Model) -> Model:
     """Return the model, with the wrapper at its end told to train and then wait."""
-    inner = copy(_end_of(estimator))
+    inner = copy(end_of(estimator))
     inner.cv = Pending.LATER
     return _ending_in(estimator, inner)
 
 
 def unwrapped(estimator: Model) -> Model:
     """Return the model without the wrapper at its end."""
-    return _ending_in(estimator, _end_of(estimator).estimator)
+    return _ending_in(estimator, end_of(estimator).estimator)
 
 
 def uncorrected(fitted: FittedModel) -> FittedModel:
     """Return a model without the waiting wrapper at its end; any other as it is."""
-    inner = _end_of(fitted.model)
+    inner = end_of(fitted.model)
     if not isinstance(inner, Corrects) or inner.cv is not Pending.LATER:
         return fitted
     own = inner._uncorrected()
@@ -80,7 +76,7 @@ def uncorrected(fitted: FittedModel) -> FittedModel:
 
 def finish(final: FittedModel, cv: Cv, evidence: Evidence, data: Data) -> ndarray:
     """Let the waiting wrapper learn from uncorrected scores; return them corrected."""
-    inner, places = _end_of(final.model), evidence.rows
+    inner, places = end_of(final.model), evidence.rows
     assert places is not None
     if (trained := data.counted_rows) is not None:
         places = np.searchsorted(trained, places)

@@ -30,6 +30,7 @@ X, Y = problem("binary")
 # Small bags leave many votes from few members, which keeps these tests quick.
 SMALL = {"n_estimators": 22, "max_samples": 50, "random_state": 0}
 FOREST = RandomForestClassifier(**SMALL)
+FROZEN = FrozenEstimator(clone(FOREST).fit(X, Y))
 raw = partial(st.ThresholdClassifier, cv="oob", align=False)
 
 
@@ -168,7 +169,8 @@ def test_a_supervised_step_is_named(step):
         (BaggingClassifier(Counting(), bootstrap=False), {}, "bootstrap=False"),
         (Counting(), {}, "but the model is Counting"),
         (FOREST, {"groups": np.arange(len(Y)) // 2}, "cannot keep groups apart"),
-        (FrozenEstimator(clone(FOREST).fit(X, Y)), {}, "Pass the model unfrozen"),
+        (FROZEN, {}, "Pass the model unfrozen"),
+        (make_pipeline(FROZEN), {}, "Pass the model unfrozen"),
         (RandomForestClassifier(2, random_state=0), {}, r"no score for \d\d% of a"),
     ],
 )

@@ -10,6 +10,7 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier, VotingClassifier
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import (
     GridSearchCV,
@@ -103,6 +104,13 @@ def test_by_default_each_fold_searches():
 def test_without_a_search_nothing_changes():
     model = once(Counting())
     assert len(fits_of(model, X, Y)) == 6
+    assert not is_noted(model)
+
+
+@pytest.mark.parametrize("wrap", [scaled, st.UndistortedClassifier])
+def test_a_frozen_search_is_not_trained_again(wrap):
+    model = once(wrap(FrozenEstimator(search().fit(*problem("binary", seed=1)))), cv=2)
+    assert not fits_of(model, X, Y)
     assert not is_noted(model)
 
 
