@@ -1,6 +1,6 @@
 """Many labels: test figures on the multilabel sets, and the time of a report.
 
-Name the tables to print: standard, gains, floods, report. All by default.
+Name the tables to print: standard, gains, floods, forest, report. All by default.
 """
 
 import sys
@@ -90,6 +90,11 @@ def floods(model="logistic", sets=SETS):
     yield "mean", *(f"{mean:.4f}" for mean in np.mean(means, axis=0)), "", ""
 
 
+def forest():
+    """Yield the same for a forest, which is too slow for bibtex."""
+    return floods("forest", SETS[:-1])
+
+
 def fit_and_report(labels, rows=5000, **settings):
     """Return the seconds of a fit on precomputed scores, and of its printed report."""
     rng = np.random.default_rng(0)
@@ -121,6 +126,7 @@ TABLES = {
     standard: ["set", "0.5", *RULES],
     gains: ["set", "gain over random splits"],
     floods: ["set", "macro-F1", "micro-F1", "labels given / true", "worst split"],
+    forest: ["set, forest", "macro-F1", "micro-F1", "given / true", "worst split"],
     report: ["labels", "rows", "settings", "fit, s", "report, s", "ratio"],
 }
 

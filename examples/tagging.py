@@ -3,7 +3,7 @@
 from sklearn.datasets import make_multilabel_classification
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, precision_score
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
@@ -21,11 +21,27 @@ tagger = make_pipeline(
 ).fit(texts, tags)
 print(tagger[-1].report(), end="\n\n")
 
-for name, predicted in {
-    "cut at 0.5": tagger.predict_proba(test_texts) >= 0.5,
-    "tuned cuts": tagger.predict(test_texts),
-}.items():
+
+def show(name, predicted):
     score = f1_score(test_tags, predicted, average="macro")
+    precision = precision_score(test_tags, predicted, average=None, zero_division=1)
     print(
-        f"{name}: test macro-F1 {score:.3f}, {predicted.sum(1).mean():.1f} tags a text"
+        f"{name}: test macro-F1 {score:.3f}, lowest precision {precision.min():.2f}, "
+        f"{predicted.sum(1).mean():.1f} tags a text"
     )
+
+
+show("cut at 0.5", tagger.predict_proba(test_texts) >= 0.5)
+show("tuned cuts", tagger.predict(test_texts))
+
+# Another goal needs no more training.
+tagger[-1].retune(min_labels=1, max_labels=3)
+show("one to three tags", tagger.predict(test_texts))
+
+# With 90% confidence, every tag is right 8 times in 10. One that cannot be is not
+# given.
+tagger[-1].retune(
+    min_labels=None, at_least={"precision": 0.8}, confidence=0.9, on_infeasible="never"
+)
+show("precise tags, at most three", tagger.predict(test_texts))
+print("never given:", tagger[-1].report().silenced)

@@ -1,8 +1,8 @@
 """Limits on the number of labels that a row gets.
 
-They go by the row's ranking of its scores alone: the best few are always given, and
-none beyond some rank. A label's decisions then depend on no cut but its own, so each
-cut is still tuned, bounded and guaranteed exactly, with the limits in force.
+They go by a ranking of the row's labels that is fixed before the cuts are chosen: the
+first few are always given, and none beyond some rank. A label's decisions then depend
+on no cut but its own, so each is tuned and bounded exactly, with the limits in force.
 """
 
 from dataclasses import dataclass, replace
@@ -18,20 +18,25 @@ from .goal import Goal
 
 
 @stored("label limits")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Limits:
-    """The fewest and the most labels of a row."""
+    """The fewest and the most labels of a row.
+
+    Labels rank by rising score, but those that reach their `ranking_cuts` come first.
+    """
 
     fewest: int
     most: int
+    ranking_cuts: ndarray | None = None
 
     def marks(self, scores: ndarray, silenced: ndarray) -> tuple[ndarray, ndarray]:
         """Mark the cells that are always given, and those that may be."""
-        forced, admitted = np.zeros((2, *scores.shape), dtype=bool)
-        ranked = scores[:, ~silenced]
-        forced[:, ~silenced] = _top(ranked, self.fewest)
-        admitted[:, ~silenced] = _top(ranked, self.most)
-        return forced, admitted
+        tiers = np.broadcast_to(2 * silenced.astype(np.int8), scores.shape)
+        if self.ranking_cuts is not None:
+            tiers = tiers + (scores < self.ranking_cuts.astype(scores.dtype))
+        order, ranks = np.lexsort((-scores, tiers)), np.empty(scores.shape, np.int32)
+        np.put_along_axis(ranks, order, np.arange(scores.shape[1]), axis=1)
+        return ranks < self.fewest, (ranks < self.most) & ~silenced
 
 
 def _check_count(value: Any, name: str, least: int) -> int:
@@ -56,26 +61,6 @@ def read_limits(min_labels: object, max_labels: object, labels: int) -> Limits |
             "them."
         )
     return Limits(fewest, min(most, labels)) if fewest or most < labels else None
-
-
-def nth_best(scores: ndarray, rank: int) -> ndarray:
-    """Return each row's score of some rank, from 1, as a column."""
-    if not 0 < rank <= scores.shape[1]:
-        return np.full((len(scores), 1), -np.inf if rank else np.inf)
-    # Vectorised float16 sorts are wrong in some NumPy releases.
-    sortable = scores.astype(np.promote_types(scores.dtype, np.float32), order="C")
-    sortable.partition(-rank, axis=1)
-    return sortable[:, [-rank]]
-
-
-def _top(scores: ndarray, count: int) -> ndarray:
-    """Mark each row's best scores; of equal ones, the first."""
-    if not 0 < count < scores.shape[1]:
-        return np.full(scores.shape, count > 0)
-    last = nth_best(scores, count)
-    above, tied = scores > last, scores == last
-    room = count - above.sum(axis=1, keepdims=True)
-    return above | (tied & (tied.cumsum(axis=1, dtype=np.int32) <= room))
 
 
 @dataclass(frozen=True)

@@ -101,8 +101,8 @@ class MultilabelThresholdClassifier(
         Whether labels that cannot meet the bounds raise `InfeasibleError`, or are never
         given, with one warning for all.
     min_labels, max_labels : int, optional
-        A row always gets its `min_labels` labels of the best scores, and none outside
-        its best `max_labels`. Cuts decide in between, so equal values give top-k.
+        The fewest and the most labels that a row gets; the best scores are added or
+        kept. Equal values give top-k. The cuts are tuned with these limits in force.
     train_weight : {"same", None}, default="same"
         Whether the model is trained with ``sample_weight``.
     cv, refit, response_method, align, nested, n_jobs, random_state, verbose

@@ -11,7 +11,7 @@ from .._choice.constraints import InfeasibleError
 from .._choice.exact import best_cut, winning_cut
 from .._choice.goal import Goal
 from .._choice.label_goal import LabelGoal
-from .._choice.limits import free_part
+from .._choice.limits import Limits, free_part
 from .._choice.risk_curve import PooledRisk, pool_risk
 from .._choice.row_metric import sums_along
 from .._choice.smooth import SMOOTH_BINS, has_lone_row, smooth_cut
@@ -31,6 +31,7 @@ LabelTuning = Tuning[LabelRule, LabelGoal]
 # Along the curve of a label that has no cut of its own, these many are stored.
 _CUTS_OF_OTHER_LABELS = 500
 _FLOOD = 2
+_FEWEST_TO_TUNE_AGAIN = 10
 
 
 @dataclass
@@ -94,7 +95,7 @@ def _shared_threshold(rows: Evidence, goal: LabelGoal) -> tuple[Counted, float]:
 
 
 def _nearest_allowed(counted: Counted, goal: Goal, threshold: float) -> float:
-    """Move the shared cut to where a label with rows of one class meets its bounds."""
+    """Move a cut that the rows are too few to improve to where it meets the bounds."""
     if goal.confidence is not None:
         raise InfeasibleError(
             "Its held-out rows are all of one class, which supports no guarantee. "
@@ -104,6 +105,24 @@ def _nearest_allowed(counted: Counted, goal: Goal, threshold: float) -> float:
     cuts, wanted = allowed_cuts(tally, goal).nonzero()[0], tally.cut_at(threshold)
     nearest = int(cuts[np.abs(cuts - wanted).argmin()])
     return threshold if nearest == wanted else tally.threshold(nearest)
+
+
+def _own_threshold(
+    rows: Evidence,
+    counted: Counted,
+    goal: LabelGoal,
+    label: int,
+    pooled: PooledRisk | None,
+) -> float:
+    """Choose a label's cut; the one without limits stays if they leave it few rows."""
+    own, limits = goal.of_label[label], goal.limits
+    if isinstance(rows, LimitedRows) and limits and limits.ranking_cuts is not None:
+        is_scarce = (
+            min(free_part(counted.tally, own)[0].sizes()) < _FEWEST_TO_TUNE_AGAIN
+        )
+        if is_scarce and own.method == "smooth":
+            return _nearest_allowed(counted, own, limits.ranking_cuts[label].item())
+    return _threshold(rows, counted, own, pooled)
 
 
 def _search(rows: Evidence, goal: LabelGoal, verbose: int) -> _Search:
@@ -125,12 +144,31 @@ def _search(rows: Evidence, goal: LabelGoal, verbose: int) -> _Search:
         own, shared = goal.of_label[k], found.thresholds[k].item()
         try:
             if is_own[k]:
-                found.thresholds[k] = _threshold(rows, found.own[k], own, pooled)
+                found.thresholds[k] = _own_threshold(
+                    rows, found.own[k], goal, k, pooled
+                )
             elif own.constraints:
                 found.thresholds[k] = _nearest_allowed(rows.counted(k), own, shared)
         except InfeasibleError as error:
             found.failures[k] = str(error)
     return found
+
+
+def _with_ranking(evidence: Evidence, goal: LabelGoal, verbose: int) -> LabelGoal:
+    """Rank first the labels that a row would get without limits.
+
+    By score alone, a rare label with a low cut would lose its place to labels that are
+    not even given. That ranking stays for top-k, and for a guarantee, which would not
+    be exact under one that was fitted on the same rows.
+    """
+    limits = goal.limits
+    if limits is None or limits.fewest == limits.most:
+        return goal
+    if goal.average != "macro" or goal.confidence is not None:
+        return goal
+    found = _search(evidence, goal, verbose)
+    found.thresholds[list(found.failures)] = np.inf
+    return replace(goal, limits=replace(limits, ranking_cuts=found.thresholds))
 
 
 def _explain(failures: dict[int, str], goal: LabelGoal, names: ndarray) -> str:
@@ -152,6 +190,7 @@ def _search_and_silence(
 ) -> tuple[_Search, LabelGoal, Evidence]:
     """Search until no label fails: under limits, silencing one moves the others up."""
     failures: dict[int, str] = {}
+    goal = _with_ranking(evidence, goal, verbose)
     while True:
         rows = within_limits(evidence, goal)
         assert isinstance(rows, Evidence)
@@ -162,6 +201,9 @@ def _search_and_silence(
             raise InfeasibleError(told + remedy * (goal.average == "macro"))
         failures |= found.failures
         goal = replace(goal, silenced=tuple(sorted(failures)))
+        scores = rising(evidence.scores[:, list(failures)], evidence.output.direction)
+        if goal.limits is None and np.isposinf(scores).any():
+            goal = replace(goal, limits=Limits(0, len(names)))  # no cut stops these
         if goal.limits is None or not found.failures:
             break
         if len(names) - len(failures) < goal.limits.fewest:
@@ -260,9 +302,14 @@ def set_label_cuts(tuning: LabelTuning, values: ArrayLike) -> LabelTuning:
     thresholds = rule._rising_thresholds
     silenced = tuple(k for k in tuning.goal.silenced if thresholds[k] == np.inf)
     goal = replace(tuning.goal, silenced=silenced)
-    if isinstance(rule, LimitedLabelRule) and silenced != tuning.goal.silenced:
-        evidence.require_rows("Ranking a silenced label again")
-        rule = replace(rule, silenced=goal.is_silenced)
+    if isinstance(rule, LimitedLabelRule):
+        limits = rule.limits
+        if limits.ranking_cuts is not None:
+            limits = replace(limits, ranking_cuts=thresholds)
+        if limits is not rule.limits or silenced != tuning.goal.silenced:
+            evidence.require_rows("Ranking each row's labels anew")
+        goal = replace(goal, limits=limits)
+        rule = replace(rule, limits=limits, silenced=goal.is_silenced)
     rows = within_limits(evidence, goal)
     score = score_at(rows, goal, thresholds, counts_at(rows, thresholds))
     return Tuning(rule, goal, evidence, score, is_by_hand=True)

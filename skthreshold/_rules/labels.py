@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
-from .._choice.limits import Limits, nth_best
+from .._choice.limits import Limits
 from .._counts.sample import rising
 from .._evidence.baseline import Decisions
 from .._evidence.compact import AnyEvidence, CompactEvidence
@@ -21,6 +21,8 @@ from .._validation.frames import column_order
 from .._validation.json_data import JsonFields
 from .base import Rule
 from .margins import signed_distances
+
+_OVERRULED = 1e-9
 
 
 @stored("label rule")
@@ -114,20 +116,21 @@ class LabelRule(Rule):
         }
 
     @classmethod
-    def _parts_from(cls, fields: JsonFields) -> dict[str, Any]:
+    def _parts_from(cls, fields: JsonFields, output: Output) -> dict[str, Any]:
         names = fields.labels("labels", distinct=False)
         target = Labels(
             names, fields.labels("classes", 2), fields.choice("layout", LAYOUTS)
         )
         return {
             "thresholds": fields.numbers(cls._THRESHOLDS, len(names), infinite=True),
+            "output": output,
             "target": target,
             "constant_scores": fields.table_with_gaps("constant_scores", len(names)),
         }
 
     @classmethod
     def _from_json(cls, fields: JsonFields, output: Output) -> Self:
-        return cls(output, **cls._parts_from(fields))
+        return cls(**cls._parts_from(fields, output))
 
 
 @stored("limited label rule")
@@ -135,12 +138,15 @@ class LabelRule(Rule):
 class LimitedLabelRule(LabelRule):
     """Gives a row its best `min_labels` labels, and by threshold up to `max_labels`.
 
-    A row's labels are ranked by score, equal ones in their order. One that ranks
-    beyond `max_labels` is not given, whatever its threshold.
+    A row's labels are ranked by score, equal ones in their order, but those that reach
+    their `ranking_cuts` come first. One that ranks beyond `max_labels` is not given,
+    whatever its threshold.
 
     Attributes
     ----------
     min_labels, max_labels : int
+    ranking_cuts : ndarray of shape (n_labels,), or None
+        The thresholds that the labels would have without limits.
     silenced : ndarray of shape (n_labels,)
         Whether each label is never given, and so takes no rank.
     thresholds, labels, constant_scores
@@ -172,34 +178,42 @@ class LimitedLabelRule(LabelRule):
         """The most labels that a row gets."""
         return self.limits.most
 
+    @property
+    def ranking_cuts(self) -> ndarray | None:
+        """The thresholds from which labels rank ahead of the others."""
+        cuts = self.limits.ranking_cuts
+        return None if cuts is None else rising(cuts, self.output.direction)
+
     def _given(self, scores: ndarray) -> ndarray:
         forced, admitted = self.limits.marks(scores, self.silenced)
         return forced | (admitted & super()._given(scores))
 
     def _distances(self, scores: ndarray) -> ndarray:
-        """Where a limit binds, measure from the last score that it lets in."""
-        ranked, thresholds = scores[:, ~self.silenced], self._rising_thresholds
-        ends = (nth_best(ranked, rank) for rank in (self.max_labels, self.min_labels))
-        cuts = np.where(self.silenced, thresholds, np.clip(thresholds, *ends))
-        with np.errstate(invalid="ignore", over="ignore"):
-            moved = np.nan_to_num(scores - cuts)
-        distances = np.where(cuts == thresholds, super()._distances(scores), moved)
-        return signed_distances(distances, 0.0, self.score_range, self._given(scores))
+        plain = super()._distances(scores)
+        # Where a limit overrules the cut, the margin lies just across zero, in order.
+        size = np.maximum(_OVERRULED / (1 + np.abs(plain)), np.finfo(float).tiny)
+        return np.where(
+            self._given(scores) == (plain > 0), plain, np.copysign(size, -plain)
+        )
 
     def _content(self) -> Json:
-        names = "min_labels", "max_labels", "silenced"
+        names = "min_labels", "max_labels", "ranking_cuts", "silenced"
         return super()._content() | {name: getattr(self, name) for name in names}
 
     @classmethod
-    def _parts_from(cls, fields: JsonFields) -> dict[str, Any]:
-        parts = super()._parts_from(fields)
+    def _parts_from(cls, fields: JsonFields, output: Output) -> dict[str, Any]:
+        parts = super()._parts_from(fields, output)
         count = len(parts["thresholds"])
         silenced = fields.items("silenced", count)
         if not all(isinstance(value, bool) for value in silenced):
             fields.refuse("silenced", f"a list of {count} booleans")
         fewest = fields.choice("min_labels", range(count - sum(silenced) + 1))
         most = fields.choice("max_labels", range(max(1, int(fewest)), count + 1))
-        limits = Limits(int(fewest), int(most))
+        cuts = None
+        if not fields.is_null("ranking_cuts"):
+            cuts = fields.numbers("ranking_cuts", count, infinite=True)
+            cuts = rising(cuts, output.direction)
+        limits = Limits(int(fewest), int(most), cuts)
         return parts | {"limits": limits, "silenced": np.array(silenced)}
 
 

@@ -1,6 +1,7 @@
 """Bounds, limits and the mean of rows, for many labels."""
 
 import pickle
+from contextlib import suppress
 from itertools import product
 
 import numpy as np
@@ -31,8 +32,9 @@ BLIND = np.c_[P[:, :3], P[::-1, 3]]
 WEIGHTS = np.random.default_rng(1).uniform(0.2, 2, len(Y))
 
 
-def by_hand(scores, cuts, fewest, most):
-    ranks = (-scores).argsort(axis=1, kind="stable").argsort(axis=1)
+def by_hand(scores, cuts, fewest, most, ranking_cuts=2):
+    merits = scores + 2.0 * (scores >= ranking_cuts)
+    ranks = (-merits).argsort(axis=1, kind="stable").argsort(axis=1)
     return (ranks < fewest) | ((ranks < most) & (scores >= cuts))
 
 
@@ -47,9 +49,14 @@ def macro_counts(y, given):
 def test_macro_equals_the_best_of_all_combinations(seed, fewest, most):
     p, y = rows(14, seed, (0, 0, 0))
     p, floor = np.round(4 * p) / 4, 0.7
-    values = []
+    values, first = [], np.full(3, np.inf)
+    for k in range(3 * (fewest < most < 3 + fewest)):
+        with suppress(InfeasibleError):
+            first[k] = st.find_threshold(
+                y[:, k], p[:, k], "f1", at_least={"precision": floor}
+            ).threshold
     for cuts in product([0, 0.25, 0.5, 0.75, 1, 2], repeat=3):
-        precision, f1 = macro_counts(y, by_hand(p, cuts, fewest, most))
+        precision, f1 = macro_counts(y, by_hand(p, cuts, fewest, most, first))
         values += [f1.mean()] * bool((precision >= floor).all())
     limits = {"min_labels": fewest, "max_labels": most}
     model = Multilabel(
@@ -151,15 +158,25 @@ def test_equal_limits_give_top_k(k, direction, dtype):
     )
 
 
-def test_margins_measure_from_the_cut_or_from_the_limit_that_binds():
+def test_limits_change_only_the_rows_that_break_them():
     model = Multilabel("precomputed", min_labels=1, max_labels=2).fit(P, Y)
-    model.best_thresholds_ = [0.5] * 4
-    margins = model.decision_function(
-        [[0.9, 0.7, 0.6, 0.1], [0.3, 0.2, 0.1, 0], [0.6, 0.4, 0, 0]]
+    model.best_thresholds_ = [0.5, 0.5, 0.5, 0.1]
+    scores = [[0.9, 0.7, 0.6, 0.2], [0.3, 0.4, 0.1, 0], [0.4, 0.4, 0.4, 0.2]]
+    given, margins = model.predict(scores), model.decision_function(scores)
+    assert given.tolist() == [[1, 1, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]]
+    expected = [[0.4, 0.2, 0, 0], [-0.2, 0, -0.4, -0.1], [-0.1, -0.1, -0.1, 0.1]]
+    assert margins == pytest.approx(np.array(expected), abs=1e-8)
+    assert_array_equal(margins > 0, given)
+
+
+def test_a_silenced_label_is_not_given_for_an_infinite_score():
+    scores = BLIND.copy()
+    scores[:20, 3] = np.inf
+    model = Multilabel(
+        "precomputed", at_least={"precision": 0.7}, on_infeasible="never"
     )
-    expected = [[0.2, 0, -0.1, -0.6], [0, -0.1, -0.2, -0.3], [0.1, -0.1, -0.5, -0.5]]
-    assert margins == pytest.approx(np.array(expected))
-    assert (margins > 0).sum(axis=1).tolist() == [2, 1, 1]
+    with pytest.warns(ThresholdWarning, match="never given. 1 of 4"):
+        assert not model.fit(scores, Y).predict(scores)[:, 3].any()
 
 
 @pytest.mark.parametrize("limits", [{}, {"max_labels": 1}, {"min_labels": 1}])
@@ -258,7 +275,7 @@ def test_counts_stand_in_for_many_rows(average):
     assert list(model.monitor(p[:500]).expected.values()) == pytest.approx(
         given.mean(axis=0)
     )
-    if average == "samples":
+    if average != "micro":
         with pytest.raises(ValueError, match="Pass fresh rows"):
             model.best_thresholds_ = [0.5] * 3
     else:

@@ -214,6 +214,8 @@ def by_limited_labels(rule, output, row):
     )
     ranked = [k for k, is_silenced in enumerate(rule["silenced"]) if not is_silenced]
     ranked.sort(key=lambda k: sign * scores[k])
+    if rule["ranking_cuts"]:
+        ranked.sort(key=lambda k: not passes(rule, scores[k], rule["ranking_cuts"][k]))
     always = ranked[: rule["min_labels"]]
     passing = [
         k
