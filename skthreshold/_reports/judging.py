@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import starmap
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from .._validation import check_share, listing
 from .._validation.messages import noting, refuse
 from .._validation.subgroups import Membership, as_subgroups, members_of
 from .evaluation import Comparison, Evaluation
+from .label_verdicts import verdicts_on_labels
 from .notes import ONE_GROUP, base_rate_text
 from .table import Figure, FrozenMapping, Interval
 from .yardsticks import Bound, CellShare, Measure, Yardstick, four_cells
@@ -207,25 +207,6 @@ def verdict(bound: Bound, value: float, interval: Interval) -> Figure:
     return Figure(bound.text, value, interval, remark)
 
 
-def _verdicts_on_parts(
-    parts: Mapping[Any, Evaluation],
-) -> tuple[list[Figure], list[str]]:
-    """Give each bound that labels have the verdict of the worst, and name failures."""
-    by_bound: dict[str, dict[Any, Figure]] = {}
-    for label, part in parts.items():
-        for verdict in starmap(Figure, part._verdicts):
-            by_bound.setdefault(verdict.name, {})[label] = verdict
-    worst, notes = [], []
-    for text, own in by_bound.items():
-        told = [v for v in own.values() if not np.isnan(v.value)]
-        pick = min if " >= " in text else max
-        verdict = pick(told or own.values(), key=lambda v: v.value)
-        worst.append(replace(verdict, remark=f"worst label: {verdict.remark}"))
-        if broken := [k for k, v in own.items() if "broken" in v.remark]:
-            notes.append(f"Labels that break {text}: {listing(broken)}.")
-    return worst, notes
-
-
 def _notes(
     yardstick: Yardstick,
     grouped: GroupedOutcomes | None,
@@ -274,7 +255,7 @@ def _evaluation(rows: Decided, yardstick: Yardstick, level: float) -> Evaluation
         classes, table = (0, 1), table.reshape(-1, 2, 2).sum(axis=0)
     figures = {name: (rate, intervals[name]) for name, rate in rates.items()}
     notes = _notes(yardstick, grouped, {yardstick.name: score} | figures)
-    worst, on_bounds = _verdicts_on_parts(parts)
+    worst, on_bounds = verdicts_on_labels(parts)
     verdicts, notes = verdicts + worst, (*notes, *on_bounds)
     if grouped is not None and (gaps := [k for k, p in parts.items() if p.notes]):
         zeros = " In an average, a rate of no rows counts as 0."
