@@ -44,7 +44,7 @@ def main(rows):
         Client(cluster) as client,
     ):
         start = time.perf_counter()
-        result = find_threshold(y, scores, "f1")
+        result = find_threshold(y, scores, "f1", verbose=1)
         seconds = time.perf_counter() - start
         peaks = client.run(peak_mib).values()
     print(f"{rows:,} rows, {(y.nbytes + scores.nbytes) / 2**20:,.0f} MiB")

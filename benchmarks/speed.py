@@ -341,9 +341,24 @@ def reports():
         yield at_most(measure, np.divide(*times), 5, ms(*times))
 
 
+def fits():
+    from fits import target_rows  # needs LightGBM and the public data sets
+
+    return ((*row, "") for row in target_rows())
+
+
 SECTIONS = {
     section.__name__: section
-    for section in (search, scale, guarantees, precomputed, estimator, labels, reports)
+    for section in (
+        search,
+        scale,
+        guarantees,
+        precomputed,
+        estimator,
+        labels,
+        reports,
+        fits,
+    )
 }
 
 if __name__ == "__main__":
