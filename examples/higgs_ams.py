@@ -7,11 +7,11 @@ ATLAS Higgs Boson Machine Learning Challenge (CERN Open Data record 328).
 import numpy as np
 from _data import load
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.model_selection import train_test_split
 
 from skthreshold import ThresholdClassifier, find_regions
 from skthreshold.metrics import AMS
-from skthreshold.scoring import ams_score, ams_scorer
+from skthreshold.scoring import ams_score
 
 # The expected numbers of events in the whole challenge; every subset is scaled to them.
 TOTALS = {"signal_total": 691.989, "background_total": 410_999.847}
@@ -22,28 +22,23 @@ X, X_test, y, y_test, weight, weight_test = train_test_split(
 )
 
 # The signal weighs next to nothing, so the model trains on balanced classes.
-tuned = ThresholdClassifier(
-    HistGradientBoostingClassifier(
-        learning_rate=0.05, max_features=0.5, random_state=0
-    ),
-    metric=AMS(**TOTALS),
-    train_weight="balanced",
+booster = HistGradientBoostingClassifier(
+    learning_rate=0.05, max_features=0.5, max_leaf_nodes=15, random_state=0
 )
-search = GridSearchCV(
-    tuned, {"estimator__max_leaf_nodes": [7, 15]}, scoring=ams_scorer(**TOTALS), cv=3
-).fit(X, y, sample_weight=weight)
+tuned = ThresholdClassifier(booster, metric=AMS(**TOTALS), train_weight="balanced")
+tuned.fit(X, y, sample_weight=weight)
 
-print(f"{search.best_params_}, threshold {search.best_estimator_.best_threshold_:.3f}")
+print(f"threshold {tuned.best_threshold_:.3f}")
 selections = {
     "everything": np.ones_like(y_test),
-    "cut at 0.5": search.predict_proba(X_test)[:, 1] >= 0.5,
-    "tuned cut": search.predict(X_test),
+    "cut at 0.5": tuned.predict_proba(X_test)[:, 1] >= 0.5,
+    "tuned cut": tuned.predict(X_test),
 }
 for name, selected in selections.items():
     ams = ams_score(y_test, selected, sample_weight=weight_test, **TOTALS)
     print(f"{name:>10}: test AMS = {ams:.3f}")
 
-held, scores = search.best_estimator_.held_out_, search.predict_proba(X_test)[:, 1]
+held, scores = tuned.held_out_, tuned.predict_proba(X_test)[:, 1]
 for name, uncertainty in {"3 regions": 0, "with 5% on b": 0.05}.items():
     ams = AMS(**TOTALS, background_uncertainty=uncertainty)
     regions = find_regions(held.labels, held.scores, 3, ams, sample_weight=held.weights)

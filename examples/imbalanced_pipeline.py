@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import SplineTransformer
 
 from skthreshold import ThresholdClassifier
-from skthreshold.scoring import fbeta_scorer
+from skthreshold.scoring import max_metric_scorer
 
 data = load("mammography.npz", __doc__)
 frame = pd.DataFrame(data["X"], columns=data["feature_names"])
@@ -22,22 +22,19 @@ X, X_test, y, y_test = train_test_split(
     frame, pd.Series(data["y"]), stratify=data["y"], random_state=0
 )
 
-# With the whole pipeline inside, no step has seen the rows that choose the cut.
+# The whole pipeline goes inside, so that each fold trains all of its steps.
 pipeline = Pipeline(
     [("splines", SplineTransformer()), ("model", LogisticRegression(max_iter=1000))]
 )
-search = GridSearchCV(
-    ThresholdClassifier(pipeline, metric="f2"),
-    {"estimator__splines__n_knots": [5, 10, 20]},
-    scoring=fbeta_scorer(2),
-    cv=3,
-).fit(X, y)
+grid = {"splines__n_knots": [5, 10, 20]}
+search = GridSearchCV(pipeline, grid, scoring=max_metric_scorer("f2"))
+tuned = ThresholdClassifier(search, metric="f2", nested=False).fit(X, y)
 
-print(f"{search.best_params_}, threshold {search.best_estimator_.best_threshold_:.3f}")
+print(f"{tuned.search_.best_params_}, threshold {tuned.best_threshold_:.3f}")
 decisions = {
     "everything": np.ones_like(y_test),
-    "cut at 0.5": search.predict_proba(X_test)[:, 1] >= 0.5,
-    "tuned cut": search.predict(X_test),
+    "cut at 0.5": tuned.predict_proba(X_test)[:, 1] >= 0.5,
+    "tuned cut": tuned.predict(X_test),
 }
 for name, flagged in decisions.items():
     print(f"{name:>10}: test F2 = {fbeta_score(y_test, flagged, beta=2):.3f}")
