@@ -126,21 +126,16 @@ def search():
 
 def optimism():
     """The report's F1 minus the test F1, with a search in each fold and with one."""
-    wide = GRID | {"min_child_samples": [5, 30], "colsample_bytree": [0.5, 1.0]}
 
-    def gaps(grid, name, seed):
+    def gaps(name, seed):
         X, X_test, y, y_test = split(name, seed, 1000)
-        both = [cheap_search(BOOSTER, grid, nested=n).fit(X, y) for n in (True, False)]
+        both = [cheap_search(BOOSTER, GRID, nested=n).fit(X, y) for n in (True, False)]
         return [100 * (m.best_score_ - m.score(X_test, y_test)) for m in both]
 
-    def rows():
-        for count, grid, seeds in ((6, GRID, 2), (24, wide, 1)):
-            runs = [gaps(grid, n, seed) for n in BINARY_SETS for seed in range(seeds)]
-            nested, once = np.transpose(runs)
-            cells = (mean_and_error(v, 1) for v in (nested, once, once - nested))
-            yield count, len(runs), *cells, f"{(once - nested).max():.1f}"
-
-    table(["candidates", "runs", "nested", "once", "added", "most added"], rows())
+    nested, once = np.transpose([gaps(n, s) for n in BINARY_SETS for s in range(2)])
+    cells = [mean_and_error(values, 1) for values in (nested, once, once - nested)]
+    most = f"{(once - nested).max():.1f}"
+    table(["nested", "once", "added", "most added"], [(*cells, most)])
 
 
 def forest():
