@@ -62,8 +62,9 @@ def _between_rows(
             )
             raised.append(action)
     raise InfeasibleError(
-        "The budgets cannot all be met by prices, since rows of equal expected costs "
-        "get the same action. Leave more room, or one action without a budget."
+        "The budgets cannot all be met by prices, since a row cannot be split and rows "
+        "of equal expected costs get the same action. Leave one action without a "
+        "budget, or let the budgets add up to more."
     )
 
 
@@ -125,6 +126,11 @@ def _dual_prices(costs: ndarray, weights: ndarray, budgets: ndarray) -> ndarray:
         prices[:count] = np.maximum(prices[:count] + reach * change, 0)
         is_done, near_rows = is_done or is_free, 2 * near_rows
     return prices[:count] - prices.min()
+
+
+def are_prices(prices: ndarray) -> bool:
+    """Whether some numbers are prices that leave a row an action to take."""
+    return bool((prices >= 0).all() and np.isfinite(prices).any())
 
 
 def require_room(budgets: ndarray) -> None:

@@ -18,6 +18,7 @@ from .goal import Goal, optional_share
 
 # What a rate at the low cut is called at the high one, when the classes swap roles.
 _MIRRORED = {"recall": "specificity", "npv": "precision"}
+_COMPLEMENTS = {"fnr": "recall", "fpr": "specificity"}
 
 
 @stored("zone goal")
@@ -56,6 +57,12 @@ def settle_zones(
         read_constraints(bounds, None, (name, ""))
         for name, bounds in (("rule_out", rule_out), ("rule_in", rule_in))
     ]
+    for bound in (*sides[0], *sides[1]):
+        if rate := _COMPLEMENTS.get(bound.metric.name):
+            raise ValueError(
+                f"rule_out and rule_in are lower bounds, so this asks for {bound}. To "
+                f"keep those errors few, write {{{rate!r}: {1 - bound.bound:g}}}."
+            )
     if not (count := sum(map(len, sides))):
         raise ValueError(
             "There are no bounds, so nothing needs review. Give some, such as "

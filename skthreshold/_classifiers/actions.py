@@ -8,6 +8,7 @@ from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from .._calibration.prevalence import class_shares, is_one_number
+from .._choice.prices import are_prices
 from .._evidence.rows import Evidence
 from .._evidence.target import Classes, Target
 from .._models.precomputed import as_precomputed
@@ -57,6 +58,7 @@ class ActionClassifier(LeastCostClassifier):
     Attributes
     ----------
     actions_ : ndarray of shape (n_actions,)
+        In the order of `costs`; if they are just the classes, in that of `classes_`.
     prices_ : ndarray of shape (n_actions,)
         What each budget adds to its action's cost: about what one more row of it would
         save. Assigning to it sets the prices by hand.
@@ -115,7 +117,7 @@ class ActionClassifier(LeastCostClassifier):
 
     @property
     def actions_(self) -> ndarray:
-        """The actions, in the order of `costs`."""
+        """The actions in the order of `costs`; if they are the classes, in theirs."""
         return self.rule_.actions
 
     def _read_target(self, y: ArrayLike) -> tuple[Target, ndarray]:
@@ -169,11 +171,7 @@ class ActionClassifier(LeastCostClassifier):
     def _set_by_hand(self, name: str, value: ArrayLike) -> ActionTuning:
         prices = to_numbers(to_column(value, name), name).astype(np.float64)
         actions = self._chosen.rule.actions
-        if (
-            len(prices) != len(actions)
-            or not (prices >= 0).all()
-            or np.isinf(prices).all()
-        ):
+        if len(prices) != len(actions) or not are_prices(prices):
             raise ValueError(
                 f"{name} needs a number of 0 or more for each of the actions "
                 f"{listing(actions)}, at least one of them finite; got {value!r}."

@@ -20,8 +20,9 @@ from .._evidence.target import Classes, Target
 from .._models.data import Data
 from .._models.readers import Params
 from .._reports.evaluation import Evaluation
-from .._reports.judging import Decided
+from .._reports.judging import Decided, evaluate_rows
 from .._reports.subgroups import SubgroupReport, judge_subgroups, report_on_subgroups
+from .._reports.table import Figure
 from .._reports.yardsticks import Yardstick, for_flags
 from .._rules.subgroups import (
     SubgroupRule,
@@ -218,6 +219,12 @@ class SubgroupThresholdClassifier(
         )
         if blames_folds(evidence):
             return tuning
+        if 2 * (count := len(tuning.rule.subgroups)) > len(evidence):
+            warn(
+                f"by gives {count:,} subgroups for {len(evidence):,} held-out rows, "
+                "too few rows to choose cuts from. If it is a measurement or an "
+                "identifier, bin it or name another column."
+            )
         warn_if_uninformative(evidence.counted().tally)
         warn_if_bounds_unsure(goal.whole, evidence.blind_spot)
         flagged = tuning.rule._flag(evidence.scores, evidence.columns)
@@ -290,9 +297,15 @@ class SubgroupThresholdClassifier(
         by: ArrayLike | None,
         level: float,
     ) -> Evaluation:
-        goal = self._chosen.goal
-        subgroups = Membership.read(X, goal.by, len(rows.truth)) if by is None else by
-        return judge_subgroups(rows, yardstick, goal, subgroups, level)
+        goal, own = self._chosen.goal, rows.columns.membership
+        if own is None and by is None:  # with one cut, `by` may supply the subgroups
+            own = Membership.read(X, goal.by, len(rows.truth))
+        judged = judge_subgroups(rows, yardstick, goal, own or by, level)
+        if own is None or by is None:
+            return judged
+        # The bounds are about the model's subgroups, however the rest is broken down.
+        broken_down = evaluate_rows(rows, yardstick, by, level)
+        return broken_down._with_verdicts([Figure(*v) for v in judged._verdicts])
 
     def _report(self, level: float) -> SubgroupReport:
         return report_on_subgroups(self._tuning, level)

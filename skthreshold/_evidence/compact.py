@@ -155,4 +155,5 @@ def without_rows(
         is_one = sample.groups is not None and np.ptp(sample.groups) == 0
         effect = np.inf if is_one else design_effect(tally, goal, marked[0], sample)
     kept = tally.keep(np.append(marked, tally.spread(cuts)))
-    return Counted(kept, None, counted.is_grouped, effect)
+    rows = len(sample.without_zero_weights())
+    return Counted(kept, None, counted.is_grouped, effect, rows)

@@ -244,8 +244,12 @@ def count_in_groups(
     usual_costs: ndarray | None = None,
     *,
     weight_type: str = "auto",
+    row_units: ndarray | None = None,
 ) -> GroupedOutcomes:
-    """Count numbered decisions; each `paid` a cost, or `usual_costs` in empty cells."""
+    """Count numbered decisions; each `paid` a cost, or `usual_costs` in empty cells.
+
+    `row_units` are the independent rows' weights, where an entry stands for many.
+    """
     listed, cells, rows = _cells_of(truth, decided, shape)
     true, chosen = np.divmod(listed, shape[1])
     size = len(listed)
@@ -259,7 +263,8 @@ def count_in_groups(
     units = np.ones(size)
     sizes: ndarray | float = 1.0
     if weights is not None and not are_counts(weights, weight_type):
-        units, sizes = means(weights, units), mass
+        sizes = weights if row_units is None else row_units
+        units = means(sizes, units)
         by_class = (
             np.bincount(true, units * totals)[true] / np.bincount(true, totals)[true]
         )

@@ -56,6 +56,7 @@ class Counted:
     sample: Sample | None = None
     is_grouped: bool = False
     design_effect: float = 1.0
+    rows: int = 0  # of positive weight, once the sample is gone
 
 
 @dataclass(frozen=True, eq=False)

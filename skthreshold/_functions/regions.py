@@ -20,6 +20,7 @@ from .._validation import (
     check_choice,
     check_number,
     require_both_classes,
+    warn,
 )
 from .._validation.containers import read_only
 from ..metrics import AMS, CountsFunction, Metric
@@ -58,6 +59,7 @@ class Regions(Versioned):
     score: float
     _metric: Metric = field(repr=False)
     _coding: Coding = field(repr=False)
+    _needs_weights: bool = field(default=False, repr=False)
 
     def assign(self, y_score: ArrayLike) -> ndarray:
         """Return each row's region, counted from 0, or -1 for none.
@@ -95,6 +97,12 @@ class Regions(Versioned):
         float
         """
         check_aligned(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
+        if sample_weight is None and self._needs_weights:
+            warn(
+                "The regions were chosen on weighted events, but these rows have no "
+                "sample_weight, so all events of a class count alike. Pass their "
+                "weights."
+            )
         positive = encode_known(y_true, self._coding.classes) == self._coding.column
         cells = 2 * (self.assign(y_score) + 1) + positive
         weights = as_weights(sample_weight, signed=True)
@@ -176,4 +184,6 @@ def find_regions(
     )
     score = float(np.linalg.norm(goal.metric(*counts)))
     fixed = goal.metric._with_default_totals(tally.tp[-1], tally.fp[-1])
-    return Regions(thresholds, s, b, rows, score, fixed, coding)
+    return Regions(
+        thresholds, s, b, rows, score, fixed, coding, not all(tally.row_weights)
+    )

@@ -70,8 +70,9 @@ def find_zones(
     check_aligned(
         y_true=y_true, y_score=y_score, sample_weight=sample_weight, groups=groups
     )
+    # Whether pos_label is needed depends on the bounds, so this metric must not ask.
     sample, _, coding = read_rows(
-        y_true, y_score, sample_weight, pos_label, "recall", direction
+        y_true, y_score, sample_weight, pos_label, "balanced_accuracy", direction
     )
     goal, _ = settle_zones(
         coding.classes, pos_label, rule_out, rule_in, confidence, prevalence

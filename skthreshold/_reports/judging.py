@@ -27,7 +27,11 @@ _NO_ROWS = "There are no rows of positive weight, so nothing can be measured."
 
 @dataclass(frozen=True, eq=False)
 class Decided:
-    """Numbered classes and decisions; for many labels, two boolean matrices."""
+    """Numbered classes and decisions; for many labels, two boolean matrices.
+
+    Where an entry stands in for many rows, `units` is the weight of an independent one
+    among them, and `sizes` their number.
+    """
 
     truth: ndarray
     decided: ndarray
@@ -35,28 +39,46 @@ class Decided:
     groups: ndarray | None = None
     weight_type: str = "auto"
     columns: Columns = Columns()  # noqa: RUF009
+    units: ndarray | None = None
+    sizes: ndarray | None = None
 
     @classmethod
-    def of_counts(cls, tables: ndarray, counted: Sequence[Counted]) -> Self:
-        """Stand in for rows that are gone, with a row for each cell of some tables.
+    def of_counts(
+        cls, tables: ndarray, counted: Sequence[Counted], positive: int
+    ) -> Self:
+        """Stand in for rows that are gone, with an entry for each cell of some tables.
 
-        A table has a row for each class. It is worth the independent rows behind it.
+        A table has a row for each of two classes, and keeps its own rows' worth.
         """
-        unit = max(
-            max(own.tally.units) * min(own.design_effect, tables.sum())
-            for own in counted
+        part, truth, decided = np.indices(tables.shape).reshape(3, -1)
+        weights = tables.ravel()
+        units = np.array([own.tally.units for own in counted])[
+            part, np.where(truth == positive, 0, 1)
+        ]
+        effects, rows = np.array([(c.design_effect, c.rows) for c in counted]).T
+        # A single group is worth one row.
+        units *= np.minimum(effects, rows.clip(1))[part]
+        sizes = weights * (rows / tables.sum(axis=(1, 2)))[part]
+        return cls(truth, decided, weights, None, "sampling", Columns(), units, sizes)
+
+    def size(self) -> int:
+        """Return the number of rows of positive weight."""
+        if self.sizes is not None:
+            return round(self.sizes.sum())
+        return int(
+            len(self.truth) if self.weights is None else np.count_nonzero(self.weights)
         )
-        _, truth, decided = np.indices(tables.shape).reshape(3, -1)
-        return cls(truth, decided, tables.ravel() / unit, None, "frequency")
 
     def take(self, rows: ndarray) -> Self:
         """Return some of the rows."""
-        weights = None if self.weights is None else self.weights[rows]
-        groups = self.groups
+        weights, groups, units, sizes = (
+            None if values is None else values[rows]
+            for values in (self.weights, self.groups, self.units, self.sizes)
+        )
         if groups is not None:
-            groups = np.unique(groups[rows], return_inverse=True)[1]
+            groups = np.unique(groups, return_inverse=True)[1]
         own = self.truth[rows], self.decided[rows], weights, groups
-        return type(self)(*own, self.weight_type, self.columns.take(rows))
+        return type(self)(*own, self.weight_type, self.columns.take(rows), units, sizes)
 
     def part(self, number: int) -> Self:
         """Return one label, or one class against the rest."""
@@ -124,6 +146,7 @@ class Decided:
             paid,
             usual,
             weight_type=self.weight_type,
+            row_units=self.units,
         )
 
 
@@ -266,9 +289,7 @@ def _evaluation(rows: Decided, yardstick: Yardstick, level: float) -> Evaluation
     evaluation = Evaluation(
         yardstick.name,
         level,
-        int(
-            len(rows.truth) if rows.weights is None else np.count_nonzero(rows.weights)
-        ),
+        rows.size(),
         *score,
         tp,
         fp,

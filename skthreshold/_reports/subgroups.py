@@ -219,9 +219,8 @@ def _decided(tuning: SubgroupTuning) -> tuple[Decided, Membership | None]:
             rows.truth, rule._flag(rows.scores, rows.columns), *known
         ), rows.columns.membership
     numbers = np.arange(len(rule.subgroups)).repeat(4)
-    return Decided.of_counts(rule._tables(rows), rows.by_label), Membership(
-        tuning.goal.by, rule.subgroups, numbers
-    )
+    decided = Decided.of_counts(rule._tables(rows), rows.by_label, rule.shared.positive)
+    return decided, Membership(tuning.goal.by, rule.subgroups, numbers)
 
 
 def _notes(tuning: SubgroupTuning, judged: Evaluation) -> list[str]:

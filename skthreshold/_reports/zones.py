@@ -159,7 +159,9 @@ def _decided(tuning: ZoneTuning) -> Decided:
     if isinstance(rows, Evidence):
         known = rows.weights, rows.groups, rows.weight_type
         return Decided(rows.truth, rule._zones(rows.scores), *known)
-    return Decided.of_counts(rule._counts_in(rows, 3)[0][None], rows.by_label)
+    return Decided.of_counts(
+        rule._counts_in(rows, 3)[0][None], rows.by_label, rule.positive
+    )
 
 
 def report_on_zones(tuning: ZoneTuning, level: float) -> ZoneReport:

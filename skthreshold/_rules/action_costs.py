@@ -11,6 +11,7 @@ from .._typing import Bounds
 from .._validation import check_number, listing, suggest
 from .._validation.containers import to_array
 from .._validation.frames import column_names, row_index
+from .._validation.labels import as_decision
 from .costs import Costs
 
 _EXAMPLE = '{"approve": {1: "amount"}, "review": {0: 5, 1: 5}, "block": {0: 30}}'
@@ -42,10 +43,26 @@ def _by_action(costs: Any, classes: ndarray) -> Mapping[Hashable, Any]:
     rows = classes.tolist()
     if index is not None and list(index) != list(range(len(classes))):
         rows = list(index)
+    if len(set(rows)) < len(rows):
+        raise ValueError(
+            f"The index of costs, {listing(rows)}, must name each of the classes "
+            f"{listing(classes)} once."
+        )
     return {
         a: dict(zip(rows, own, strict=True))
         for a, own in zip(actions, cells.T, strict=True)
     }
+
+
+def _actions(keys: list[Hashable], classes: ndarray) -> ndarray:
+    """Check the actions' names, and put them in order."""
+    if set(keys) == set(classes.tolist()):
+        return classes  # scikit-learn reads decision_function in the classes' order
+    names = [as_decision(key, "An action") for key in keys]
+    if len(set(map(str, names))) < len(names):
+        raise ValueError(f"Two of the actions {listing(names)} read alike. Rename one.")
+    is_mixed = len({isinstance(name, str) for name in names}) > 1
+    return np.array(names, object if is_mixed else None)
 
 
 def read_action_costs(costs: Any, classes: ndarray) -> Costs:
@@ -58,8 +75,9 @@ def read_action_costs(costs: Any, classes: ndarray) -> Costs:
             "costs must give two or more actions their cost for each true class, as "
             f"in {_EXAMPLE}, or be a frame with a column for each; got {costs!r}."
         )
-    given = {}
-    for number, (action, own) in enumerate(by_action.items()):
+    actions, given = _actions(list(by_action), classes), {}
+    for action, own in by_action.items():
+        number = actions.tolist().index(action)
         if not isinstance(own, Mapping):
             raise ValueError(
                 f"costs[{action!r}] must be a dict from class to cost, such as "
@@ -67,12 +85,11 @@ def read_action_costs(costs: Any, classes: ndarray) -> Costs:
             )
         for label, cost in own.items():
             true = _position(label, classes.tolist(), "class", f"costs[{action!r}]")
-            given[true, number] = f"The cost of {action!r} for class {label!r}", cost
-    names = list(by_action)
-    if not all(isinstance(name, str | int | float | np.generic) for name in names):
-        raise ValueError(f"Actions must be texts or numbers; got {listing(names)}.")
-    is_mixed = len({isinstance(name, str) for name in names}) > 1
-    return Costs.of(np.array(names, object if is_mixed else None), len(classes), given)
+            name = f"The cost of {action!r} for class {label!r}"
+            if (true, number) in given:
+                raise ValueError(f"{name} is given twice. Keep one.")
+            given[true, number] = name, cost
+    return Costs.of(actions, len(classes), given)
 
 
 def read_budgets(at_most: Bounds, actions: ndarray) -> ndarray:

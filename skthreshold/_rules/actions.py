@@ -8,7 +8,7 @@ from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from .._calibration.calibration import Calibration, class_factors
-from .._choice.prices import learn_prices
+from .._choice.prices import are_prices, learn_prices
 from .._evidence.baseline import Decisions
 from .._evidence.compact import AnyEvidence, CompactEvidence
 from .._evidence.outcomes import Outcomes, count_decisions
@@ -108,6 +108,8 @@ class ActionRule(Rule):
             fields.inside("calibration"), classes, output.are_probabilities
         )
         prices = fields.numbers("prices", len(costs.actions), infinite=True)
+        if not are_prices(prices):
+            fields.refuse("prices", "numbers of 0 or more, at least one of them finite")
         return cls(output, costs, prices, calibration)
 
 

@@ -17,6 +17,7 @@ from .._choice.subgroups.cuts import (
 )
 from .._choice.subgroups.goal import SubgroupGoal
 from .._counts.sample import count_outcomes, rising
+from .._counts.weights import are_counts
 from .._evidence.baseline import Decisions
 from .._evidence.compact import AnyEvidence, CompactEvidence, without_rows
 from .._evidence.output import Output
@@ -160,13 +161,10 @@ class SubgroupRule(Rule):
             names
         ):
             fields.refuse("subgroups", "distinct values of the columns in 'by'")
-        return cls(
-            output,
-            by,
-            tuple(names),
-            fields.numbers("thresholds", len(names), infinite=True),
-            shared,
-        )
+        thresholds = fields.numbers("thresholds", len(names), infinite=True)
+        if by is None and (thresholds != threshold).any():
+            fields.refuse("by", "a list of columns, unless all thresholds are shared")
+        return cls(output, by, tuple(names), thresholds, shared)
 
 
 def _is_name(name: Any, by: tuple[str | int, ...] | None) -> bool:
@@ -183,6 +181,11 @@ SubgroupTuning = Tuning[SubgroupRule, SubgroupGoal]
 def _counted(evidence: Evidence) -> dict[Hashable, Counted]:
     assert evidence.columns.membership is not None
     sample, members = evidence.sample(), evidence.columns.membership.members()
+    # Weights that happen to be whole in one subgroup are no more counts than the rest.
+    if sample.weights is not None and not are_counts(
+        sample.weights, sample.weight_type
+    ):
+        sample = replace(sample, weight_type="sampling")
     return {name: evidence.count(sample.take(rows)) for name, rows in members.items()}
 
 

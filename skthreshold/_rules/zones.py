@@ -18,6 +18,7 @@ from .._storage import stored
 from .._typing import Features, Json, Label
 from .._validation import listing
 from .._validation.json_data import JsonFields
+from .._validation.labels import as_decision
 from ..metrics import Rate
 from .base import Rule, Tuning
 from .margins import signed_distances
@@ -36,14 +37,13 @@ def review_label_for(classes: ndarray, given: Label | None) -> Label:
             else ("review", "undecided", "?")
         )
         return next(label for label in defaults if label not in labels)
-    if not isinstance(given, str | int | float | np.generic) or given != given:
-        raise ValueError(f"review_label must be a text or a number; got {given!r}.")
-    if given in labels:
+    given = as_decision(given, "review_label")
+    if given in labels or str(given) in map(str, labels):
         raise ValueError(
             f"review_label={given!r} is one of the classes, {listing(labels)}, so a "
             "review could not be told from a decision. Choose another, or leave it out."
         )
-    return given.item() if isinstance(given, np.generic) else given
+    return given
 
 
 @stored("zone rule")

@@ -1,5 +1,6 @@
 """The names and columns of data frames, of any library that narwhals knows."""
 
+import math
 from collections.abc import Hashable, Iterable, Sequence
 from numbers import Integral
 
@@ -58,6 +59,16 @@ def column_of(X: Features, column: str, name: str) -> ArrayLike:
     """Return one named column of a frame."""
     require_columns(X, [column], name)
     return nw.from_native(X, eager_only=True).get_column(column).to_native()
+
+
+def split_columns(values: Features, name: str) -> list[np.ndarray]:
+    """Return the columns of a table as arrays; a frame's keep their own types."""
+    names = column_names(values)
+    if names and len(set(names)) == len(names):
+        columns = nw.from_native(values, eager_only=True).iter_columns()
+        return [to_array(column.to_native(), name) for column in columns]
+    array = to_array(values, name)
+    return list(array.reshape(len(array), math.prod(array.shape[1:])).T)
 
 
 def column_order(frame: object, names: Iterable[object] | None) -> list[int] | None:

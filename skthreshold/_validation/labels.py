@@ -11,6 +11,16 @@ from .containers import find_missing, to_array, to_column
 from .messages import listing, refuse
 
 
+def as_decision(label: object, name: str) -> str | float:
+    """Check the name of a decision, which JSON must be able to give back."""
+    label = label.item() if isinstance(label, np.generic) else label
+    if isinstance(label, str | int) or (
+        isinstance(label, float) and np.isfinite(label)
+    ):
+        return label
+    raise ValueError(f"{name} must be a text or a finite number; got {label!r}.")
+
+
 def as_labels(values: ArrayLike, name: str = "y_true") -> np.ndarray:
     """Return one label a row, none of them missing."""
     shape = getattr(values, "shape", None) or to_array(values, name).shape

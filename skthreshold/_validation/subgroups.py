@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +10,9 @@ from numpy import ndarray
 
 from .._storage import stored
 from .._typing import Features
-from .containers import find_missing, to_array
-from .frames import column_of, pick_columns, read_columns
+from .containers import find_missing
+from .frames import column_of, pick_columns, read_columns, split_columns
 from .messages import refuse
-from .rows import count_rows
 
 # Columns of X, by name or position, or a function of X.
 By = tuple[str | int, ...] | Callable[[Features], Any]
@@ -29,6 +29,13 @@ def subgroups_from(X: Features, by: Any) -> Any:
 
 def _plain(name: Any) -> str | float:
     """Return a text or a number, which JSON can hold."""
+    # Frames keep times in several units and types, which must all give one name.
+    if isinstance(name, datetime) and name.tzinfo is not None:
+        name = name.astimezone(UTC).replace(tzinfo=None)
+    if isinstance(name, date | np.datetime64):
+        return str(np.datetime_as_string(np.datetime64(name, "us"), "auto"))
+    if isinstance(name, timedelta | np.timedelta64):
+        return str(np.timedelta64(name, "us").item())
     name = name.item() if isinstance(name, np.generic) else name
     return name if isinstance(name, str | int | float) else str(name)
 
@@ -45,16 +52,15 @@ def _numbered(values: ndarray) -> tuple[list[Any], ndarray]:
         place = {item: order[name] for item, name in plain.items()}
         return names, np.fromiter(map(place.__getitem__, items), np.intp, len(items))
     found = np.unique(values)
-    shown = found.astype(str) if values.dtype.kind in "mM" else found
-    return shown.tolist(), found.searchsorted(values)
+    return list(map(_plain, found)), found.searchsorted(values)
 
 
 def as_subgroups(by: Any) -> tuple[list[Hashable], ndarray]:
     """Return the sorted subgroups, tuples for several columns, and each row's."""
-    values = to_array(by, "by").reshape(count_rows(by), -1)
+    columns = split_columns(by, "by")
     remedy = 'Give those rows a subgroup of their own, such as "unknown".'
-    refuse(find_missing(values), "by", "missing", remedy)
-    names, codes = zip(*map(_numbered, values.T), strict=True)
+    refuse(np.any(list(map(find_missing, columns)), axis=0), "by", "missing", remedy)
+    names, codes = zip(*map(_numbered, columns), strict=True)
     if len(names) == 1:
         return names[0], codes[0]
     shape = list(map(len, names))
@@ -66,7 +72,7 @@ def as_subgroups(by: Any) -> tuple[list[Hashable], ndarray]:
 def members_of(numbers: ndarray, count: int) -> list[ndarray]:
     """Return the positions of the rows of each of so many numbered subgroups."""
     order = numbers.astype(np.min_scalar_type(count)).argsort(kind="stable")
-    return np.split(order, np.bincount(numbers, minlength=count).cumsum()[:-1])
+    return np.split(order, np.bincount(numbers, minlength=count).cumsum())[:-1]
 
 
 def read_by(by: Any) -> By:

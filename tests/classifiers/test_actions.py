@@ -118,6 +118,8 @@ def test_a_frames_index_names_the_classes():
     pandas = pytest.importorskip("pandas")
     table = pandas.DataFrame(COSTS).fillna(0).loc[[1, 0]]
     assert actions(costs=table).fit(X, Y).rule_ == actions().fit(X, Y).rule_
+    with pytest.raises(ValueError, match="each of the classes 0, 1 once"):
+        actions(costs=table.loc[[1, 1]]).fit(X, Y)
 
 
 @pytest.mark.parametrize(
@@ -126,6 +128,9 @@ def test_a_frames_index_names_the_classes():
         ({"costs": {"approve": {1: 5}}}, "two or more actions"),
         ({"costs": COSTS | {"block": {2: 1}}}, "names the class 2"),
         ({"costs": COSTS | {"block": 3}}, "dict from class to cost"),
+        ({"costs": COSTS | {"block": {0: 1, "0": 2}}}, "given twice"),
+        ({"costs": COSTS | {np.nan: {}}}, "text or a finite number"),
+        ({"costs": {0: {1: 5}, "0": {0: 1}}}, "read alike"),
         ({"at_most": {"reviews": 0.1}}, "Did you mean 'review'"),
         ({"at_most": dict.fromkeys(COSTS, 0.3)}, "cannot all be met"),
     ],
@@ -165,3 +170,21 @@ def test_in_a_pipeline_and_a_search():
         for action, true in zip(search.predict(X), y, strict=True)
     ]
     assert search.score(X, y) == pytest.approx(-np.mean(paid))
+
+
+def test_classes_as_actions_are_in_scikit_learns_order():
+    model = actions(costs={1: {0: 1}, 0: {1: 5}}).fit(X, Y)
+    np.testing.assert_array_equal(model.decision_function(X) > 0, model.predict(X))
+    assert model.best_score_ == pytest.approx(
+        st.CostClassifier(st.Precomputed(0), fp=1, fn=5).fit(X, Y).best_score_
+    )
+    p, y = three_classes()
+    model = st.ActionClassifier("precomputed", costs={c: ABSTAIN[c] for c in "cab"})
+    likeliest = model.fit(p, y).classes_[model.decision_function(p).argmax(axis=1)]
+    np.testing.assert_array_equal(likeliest, model.predict(p))
+
+
+@pytest.mark.parametrize("prices", [["inf"] * 3, ["-inf", 0, 0], [0, -1, 0]])
+def test_json_with_impossible_prices(prices):
+    with pytest.raises(ValueError, match="'prices'"):
+        st.load_rule(actions().fit(X, Y).to_dict() | {"prices": prices})

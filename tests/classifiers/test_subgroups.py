@@ -295,3 +295,76 @@ def test_in_a_search_around_a_pipeline():
 def test_bad_settings(settings, message):
     with pytest.raises(ValueError, match=message):
         tuned(**settings).fit(X, Y)
+
+
+@pytest.mark.parametrize("method", ["smooth", "exact"])
+def test_a_subgroup_without_positives_leaves_the_shared_cut_to_keep_a_gap(method):
+    # At the shared cut it would flag all its rows, and take the others along.
+    rows = np.r_[X, np.c_[np.linspace(2, 3, 50), np.full(50, 7)]]
+    y = np.r_[Y, np.zeros(50, dtype=int)]
+    model = tuned(method=method, at_least={"recall": 0.6}, max_gap={"fpr": 0.1})
+    alone = model.fit(X, Y).score(X, Y)
+    with pytest.warns(st.ThresholdWarning, match="all of one class"):
+        model.fit(rows, y)
+    assert model.report().gaps["fpr"] <= 0.1 + 1e-12
+    assert model.score(X, Y) > alone - 0.01
+
+
+def test_a_report_from_counts_agrees_with_the_rows():
+    X, y = world(np.random.default_rng(0), 100_001, 3)
+    # Whole in one subgroup and class only, which does not make them counts.
+    weights = np.where(X[:, 1] == 0, 100, 1.5) * np.where(y, 1, 5)
+    model = tuned(method="exact").fit(X, y, weights)
+    report, judged = model.report(), model.evaluate(X, y, sample_weight=weights)
+    for name, part in judged.subgroups.items():
+        own = report.subgroups[name]
+        assert own.rows == np.count_nonzero(X[:, 1] == name)
+        np.testing.assert_allclose(own.counts, part.counts)
+        for rate in ("recall", "fpr", "precision"):
+            assert own.intervals[rate] == pytest.approx(part.intervals[rate], abs=1e-4)
+    assert report.intervals["recall"] == pytest.approx(judged.intervals["recall"])
+
+
+def test_sampling_weights_are_read_alike_in_all_subgroups():
+    weights = np.where(X[:, 1] == 0, 100, 1.5)
+    auto, told = (
+        tuned(weight_type=kind).fit(X, Y, weights) for kind in ("auto", "sampling")
+    )
+    assert auto.rule_ == told.rule_
+
+
+def test_bounds_are_judged_in_the_models_subgroups_whatever_the_breakdown():
+    model = tuned(at_least={"recall": 0.7}, max_gap={"recall": 0.05}).fit(X, Y)
+    halves = np.arange(len(X)) % 2
+    assert all(model.evaluate(X, Y, by=X[:, 0] > 0).bounds.values())
+    model.best_thresholds_ = {0: 9, 1: -9, 2: -9}
+    judged = model.evaluate(X, Y, by=halves)
+    assert list(judged.subgroups) == [0, 1]
+    assert not any(judged.bounds.values())
+
+
+def test_dates_and_long_numbers_name_the_same_subgroups_in_any_frame(frame):
+    number = X[:, 1].astype(int)
+    days = np.datetime64("2020-01-01") + number % 2
+
+    def table(unit):
+        when = days.astype(f"datetime64[{unit}]")
+        return frame({"score": X[:, 0], "day": when, "id": 2**60 + number})
+
+    model = tuned(by=["day", "id"]).fit(table("ms"), Y)
+    assert list(model.best_thresholds_) == [
+        ("2020-01-01", 2**60),
+        ("2020-01-01", 2**60 + 2),
+        ("2020-01-02", 2**60 + 1),
+    ]
+    expected = tuned().fit(X, Y).predict(X)
+    np.testing.assert_array_equal(model.predict(table("ns")), expected)
+
+
+def test_no_rows_a_row_for_each_subgroup_and_cuts_without_columns():
+    model = tuned().fit(X, Y)
+    assert model.predict(X[:0]).shape == (0,)
+    with pytest.raises(ValueError, match="'by'"):
+        st.load_rule(model.to_dict() | {"by": None})
+    with pytest.warns(st.ThresholdWarning, match="60 subgroups for 60 held-out rows"):
+        tuned(by=0, method="exact").fit(X[:60], Y[:60])

@@ -89,6 +89,12 @@ def test_cuts_by_hand_and_bad_settings():
         model.low_threshold_ = 99
     with pytest.raises(ValueError, match="review_label=1 is one of the classes"):
         model.retune(review_label=1)
+    with pytest.raises(ValueError, match="review_label='1' is one of the classes"):
+        model.retune(review_label="1")
+    with pytest.raises(ValueError, match="text or a finite number"):
+        model.retune(review_label=np.inf)
+    with pytest.raises(ValueError, match="write {'specificity': 0.95}"):
+        model.retune(rule_in={"fpr": 0.05})
     with pytest.raises(ValueError, match="needs labels"):
         model.retune(SCORES)
     with pytest.raises(ValueError, match="Pass pos_label"):
@@ -105,3 +111,12 @@ def test_in_a_pipeline_and_a_search():
     ).fit(X, y)
     assert search.score(X, y) == pytest.approx((search.predict(X) != -1).mean())
     assert 0.2 < search.best_score_ < 1
+
+
+def test_a_report_from_counts_knows_what_each_class_weighs():
+    y, scores = binormal(np.random.default_rng(0), 100_001, 0.05)
+    weights = np.where(y, 1, 20.5)
+    model = triage(rule_in={"specificity": 0.99}).fit(scores, y, weights)
+    judged = model.evaluate(scores, y, sample_weight=weights)
+    for name, interval in model.report().intervals.items():
+        assert interval == pytest.approx(judged.intervals[name])

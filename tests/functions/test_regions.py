@@ -4,7 +4,13 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from skthreshold import InfeasibleError, find_regions, find_threshold, scoring
+from skthreshold import (
+    InfeasibleError,
+    ThresholdWarning,
+    find_regions,
+    find_threshold,
+    scoring,
+)
 from skthreshold.metrics import AMS
 from tests.helpers import binormal, brute_force
 
@@ -97,3 +103,11 @@ def test_bad_requests(arguments, error, message):
     y, scores = binormal(np.random.default_rng(0), 100)
     with pytest.raises(error, match=message):
         find_regions(y, scores, *arguments)
+
+
+def test_regions_of_weighted_events_miss_their_weights():
+    rng = np.random.default_rng(0)
+    y, scores = binormal(rng, 400, 0.5)
+    regions = find_regions(y, scores, 2, sample_weight=rng.uniform(1, 2, 400))
+    with pytest.warns(ThresholdWarning, match="no sample_weight"):
+        regions.score_on(y, scores)

@@ -86,3 +86,11 @@ def test_all_bounds_hold_together(precision):
         hits, alarms = 0.3 * norm.sf(zones.high - 2), 0.7 * norm.sf(zones.high)
         failures += norm.sf(zones.low - 2) < 0.95 or hits / (hits + alarms) < precision
     assert 0 < failures <= 50
+
+
+def test_pos_label_is_needed_unless_the_bounds_mirror_each_other():
+    rows = list("aababb"), [1, 2, 3, 4, 5, 6]
+    zones = find_zones(*rows, rule_out={"recall": 1}, rule_in={"specificity": 1})
+    assert (zones.low, zones.high) == (2.5, 4.5)
+    with pytest.raises(ValueError, match="Pass pos_label"):
+        find_zones(*rows, rule_out={"recall": 1}, rule_in={"precision": 1})

@@ -167,10 +167,15 @@ def _expected_counts(whole: Tally, subgroups: Sequence[Subgroup]) -> list[ndarra
     return expected
 
 
-def _pinned(part: Subgroup, threshold: float) -> Subgroup:
-    """Allow only the cut that is nearest to a threshold."""
-    cuts = np.flatnonzero(part.allowed)
-    nearest = cuts[np.abs(cuts - part.tally.cut_at(threshold)).argmin()]
+def _nearest(part: Subgroup, cuts: ndarray, threshold: float) -> int:
+    return int(cuts[np.abs(cuts - part.tally.cut_at(threshold)).argmin()])
+
+
+def _pinned(part: Subgroup, goal: SubgroupGoal, threshold: float) -> Subgroup:
+    """Allow only the cut nearest to a threshold, unless a gap may need another."""
+    if any(has_rate(name, part.totals) for name, _ in goal.gaps):
+        return part
+    nearest = _nearest(part, np.flatnonzero(part.allowed), threshold)
     return replace(part, allowed=np.arange(len(part.allowed)) == nearest)
 
 
@@ -212,7 +217,7 @@ def own_thresholds(
     """Return the thresholds that give all rows the best metric, within the gaps."""
     is_lacking = [bool(goal.rates_lacking(part.totals)) for part in subgroups]
     subgroups = [
-        _pinned(s, shared) if lacks else s
+        _pinned(s, goal, shared) if lacks else s
         for s, lacks in zip(subgroups, is_lacking, strict=True)
     ]
     is_smooth = goal.whole.method == "smooth"
@@ -246,6 +251,9 @@ def own_thresholds(
         if is_smooth
         else cuts[choice.picks]
     )
+    in_window = search.alternatives(choice.picks)
+    for k in np.flatnonzero(is_lacking).tolist():
+        chosen[k] = _nearest(subgroups[k], cuts[in_window[k]], shared)
     return [
         _near(part.tally, cut, shared)
         if is_smooth or lacks
@@ -268,6 +276,6 @@ def warn_of_lacking(
         warn(
             f"The held-out rows of {listing(list(lacking))} are all of one class, so "
             f"nothing bounds {' or '.join(rates)} there. They get the shared cut, as "
-            "far as other bounds allow. Collect more rows, or merge them with another "
-            "subgroup."
+            "far as other bounds and gaps allow. Collect more rows, or merge them with "
+            "another subgroup."
         )
