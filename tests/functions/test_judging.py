@@ -229,7 +229,7 @@ def test_bounds_are_checked_in_each_subgroup(frame):
     verdicts = [own.bounds["recall >= 0.8"] for own in result.subgroups.values()]
     assert verdicts == [False, True]
     assert model.evaluate(X, 0 * Y).bounds == {"recall >= 0.8": None}
-    assert "held, but within chance" in str(model.evaluate(X, Y))
+    assert "held, within chance" in str(model.evaluate(X, Y))
 
 
 def test_costs_by_row_at_a_base_rate_with_a_budget(frame):
