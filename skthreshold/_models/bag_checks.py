@@ -14,8 +14,8 @@ from .parts import end_of, models_within, parts, tags_of
 from .searches import searches_of
 
 OUT_OF_BAG = (
-    "The held-out scores are out of bag: each row was scored by the members of the "
-    "model that were not trained on it."
+    "The held-out scores are out of bag: in place of a fold's model, each row was "
+    "scored by the members of the model that were not trained on it."
 )
 _USE_FOLDS = "use folds, as in cv=5"
 # So much of a class may go without votes, or so many rows of a small one.
