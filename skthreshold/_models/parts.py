@@ -1,5 +1,6 @@
 """Looking inside pipelines, searches and frozen models, by public attributes."""
 
+import sys
 from collections.abc import Iterator
 from copy import copy, deepcopy
 from typing import Any
@@ -97,11 +98,8 @@ def _with_tuples(model: Model) -> Model:
 def fresh_copy(estimator: Model) -> Model:
     """Return an unfitted copy, also where ``clone`` refuses CatBoost's settings."""
     # CatBoost hands out copies of its lists, which clone takes for changes to them.
-    rebuilt = {
-        id(model): _with_tuples(model)
-        for model in models_within(estimator)
-        if is_from(model, "catboost")
-    }
+    models = models_within(estimator) if "catboost" in sys.modules else ()
+    rebuilt = {id(m): _with_tuples(m) for m in models if is_from(m, "catboost")}
     if id(estimator) in rebuilt:
         return rebuilt[id(estimator)]
     try:
