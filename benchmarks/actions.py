@@ -3,13 +3,11 @@
 Usage: python benchmarks/actions.py [payments] [regions] [speed]
 """
 
-import sys
 import time
-import warnings
 from itertools import combinations
 
 import numpy as np
-from common import load, mean_and_error, table
+from common import load, mean_and_error, run_sections, table
 from lightgbm import LGBMClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
@@ -112,11 +110,5 @@ def speed():
     )
 
 
-SECTIONS = {section.__name__: section for section in (payments, regions, speed)}
-
 if __name__ == "__main__":
-    if set(sys.argv[1:]) - set(SECTIONS):
-        sys.exit(__doc__)
-    warnings.simplefilter("ignore")
-    for name in sys.argv[1:] or SECTIONS:
-        SECTIONS[name]()
+    run_sections(__doc__, payments, regions, speed)

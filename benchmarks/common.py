@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -79,3 +80,13 @@ def table(header, rows):
     print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header))
     for row in rows:
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+def run_sections(usage, *sections):
+    """Run the functions that the command line names, or all of them."""
+    by_name = {section.__name__: section for section in sections}
+    if set(sys.argv[1:]) - set(by_name):
+        sys.exit(usage)
+    warnings.simplefilter("ignore")
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()

@@ -3,12 +3,10 @@
 Usage: python benchmarks/subgroups.py [peers] [borrowing] [speed]
 """
 
-import sys
 import time
-import warnings
 
 import numpy as np
-from common import load, mean_and_error, table
+from common import load, mean_and_error, run_sections, table
 from lightgbm import LGBMClassifier
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
@@ -187,11 +185,5 @@ def speed():
     )
 
 
-SECTIONS = {section.__name__: section for section in (peers, borrowing, speed)}
-
 if __name__ == "__main__":
-    if set(sys.argv[1:]) - set(SECTIONS):
-        sys.exit(__doc__)
-    warnings.simplefilter("ignore")
-    for name in sys.argv[1:] or SECTIONS:
-        SECTIONS[name]()
+    run_sections(__doc__, peers, borrowing, speed)
