@@ -3,12 +3,10 @@
 Usage: python benchmarks/fits.py [targets] [search] [optimism] [forest] [guarantees]
 """
 
-import sys
 import time
-import warnings
 
 import numpy as np
-from common import BINARY_SETS, mean_and_error, split, table
+from common import BINARY_SETS, mean_and_error, run_sections, split, table
 from lightgbm import LGBMClassifier
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
@@ -190,11 +188,5 @@ def guarantees(runs=100):
     table(["trees", *(f"{rate} ≥ {floor}" for rate, floor, _ in BOUNDS)], rows())
 
 
-SECTIONS = {s.__name__: s for s in (targets, search, optimism, forest, guarantees)}
-
 if __name__ == "__main__":
-    if set(sys.argv[1:]) - set(SECTIONS):
-        sys.exit(__doc__)
-    warnings.simplefilter("ignore")
-    for name in sys.argv[1:] or SECTIONS:
-        SECTIONS[name]()
+    run_sections(__doc__, targets, search, optimism, forest, guarantees)
