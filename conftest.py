@@ -1,8 +1,13 @@
-"""Skips the docstring examples that draw or convert, where an extra is missing."""
+"""Settings for the tests and the docstring examples alike."""
 
+import os
 from importlib.util import find_spec
 
 import pytest
+
+# Workers that each start a thread for every core mostly wait on each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 if not (find_spec("skl2onnx") and find_spec("onnxruntime")):
     collect_ignore = ["skthreshold/onnx"]

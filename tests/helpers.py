@@ -47,6 +47,11 @@ ignore_doubts = pytest.mark.filterwarnings(
 )
 
 
+def slow(value):
+    """Mark one parameter of a test as slow."""
+    return pytest.param(value, marks=pytest.mark.slow)
+
+
 def data_file(name):
     if not (DATA / name).exists():
         pytest.skip(f"{name} is not redistributed; set SKTHRESHOLD_DATA to its folder")

@@ -69,6 +69,7 @@ def test_repeated_folds_do_not_narrow_the_report():
     assert width(often.expected_score_interval) == pytest.approx(expected, rel=0.15)
 
 
+@pytest.mark.slow
 def test_a_black_box_gets_nearly_the_same_intervals():
     y, scores = Y[:200], SCORES[:200]
     ours, theirs = (threshold_interval(y, scores, m) for m in ("f1", sk.f1_score))

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 import skthreshold as st
 from tests.deciders import DECIDERS
+from tests.helpers import slow
 
 MANY = 110_000
 BUDGET = {"at_most": {"alert_rate": 0.1}}
@@ -34,7 +35,7 @@ def budgeted(kind):
 
 
 @every_decider
-@pytest.mark.parametrize("rows", [2000, MANY])
+@pytest.mark.parametrize("rows", [2000, slow(MANY)])
 def test_shares_are_those_of_predict_and_a_shift_is_seen(decider, rows):
     model, X, _ = decider.fitted(rows)
     model = pickle.loads(pickle.dumps(model))
@@ -57,7 +58,7 @@ def test_shares_are_those_of_predict_and_a_shift_is_seen(decider, rows):
     json.dumps(report.to_dict(), allow_nan=False)
 
 
-@pytest.mark.parametrize("rows", [3000, MANY])
+@pytest.mark.parametrize("rows", [3000, slow(MANY)])
 @pytest.mark.parametrize("positive", ["<a>", "b"])
 def test_a_base_rate_is_found_and_following_it_ends_the_alarm(rows, positive):
     X, y = draw(rows)
@@ -108,6 +109,7 @@ def test_copies_within_groups_are_not_taken_for_evidence():
     assert not model.fit(X, y, groups=groups).monitor(new).has_shifted
 
 
+@pytest.mark.slow
 def test_a_rule_set_by_hand_without_rows_has_no_stale_shares():
     model, X, _ = DECIDERS["class weights"].fitted(MANY)
     model.class_weights_ = [1, 1, 50]

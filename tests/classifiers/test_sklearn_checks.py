@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -7,8 +9,12 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import skthreshold as st
 
 
-def one_subgroup(X):
-    return np.zeros(X.shape[0] if hasattr(X, "shape") else len(np.asarray(X)))
+@dataclass
+class OneSubgroup:
+    """Not a function: its repr holds an address, which would go into the tests' ids."""
+
+    def __call__(self, X):
+        return np.zeros(X.shape[0] if hasattr(X, "shape") else len(np.asarray(X)))
 
 
 ESTIMATORS = [
@@ -26,7 +32,7 @@ ESTIMATORS = [
     ),
     st.ActionClassifier(LogisticRegression(tol=1e-10), cv=2),
     st.SubgroupThresholdClassifier(
-        LogisticRegression(tol=1e-10), by=one_subgroup, cv=2
+        LogisticRegression(tol=1e-10), by=OneSubgroup(), cv=2
     ),
 ]
 

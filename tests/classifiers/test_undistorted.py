@@ -36,7 +36,9 @@ def world(rows, seed=0):
 
 
 def lightgbm(**settings):
-    return pytest.importorskip("lightgbm").LGBMClassifier(verbose=-1, **settings)
+    return pytest.importorskip("lightgbm").LGBMClassifier(
+        verbose=-1, n_jobs=1, **settings
+    )
 
 
 def xgboost(**settings):

@@ -12,12 +12,13 @@ from sklearn.linear_model import LogisticRegression
 
 import skthreshold as st
 from tests.deciders import COSTS, DECIDERS
+from tests.helpers import slow
 from tests.stored import more_samples, samples
 
 MANY = 100_001
 
 
-@pytest.mark.parametrize("count", [300, MANY])
+@pytest.mark.parametrize("count", [300, slow(MANY)])
 def test_the_verbs_agree(decider, count):
     model, X, y = decider.fitted(count)
     given, scores = model.predict(X), model.model_scores(X)
@@ -54,6 +55,7 @@ def test_retuning_equals_fitting_for_that_goal(decider):
     assert model.report() == other.report()
 
 
+@pytest.mark.slow
 def test_many_rows_are_retuned_or_fresh_rows_asked_for(decider):
     model, X, y = decider.fitted(MANY)
     first = model.rule_
@@ -80,7 +82,7 @@ def dense(values):
 
 @pytest.mark.filterwarnings("ignore::skthreshold.ThresholdWarning")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("file", ["format-1.pickle", "format-1-more.pickle"])
+@pytest.mark.parametrize("file", ["format-1.pickle", slow("format-1-more.pickle")])
 def test_format_1_estimators_have_the_verbs(file):
     pytest.importorskip("pandas")
     stored = pickle.loads((samples.FOLDER / file).read_bytes())

@@ -84,9 +84,7 @@ def problems(draw):
     return (y, SHAPES[shape](scores), metric), {"sample_weight": weights, **goal}
 
 
-@settings(max_examples=400)
-@given(problems())
-def test_small_bins_and_chunks_give_the_sorted_answer(problem):
+def assert_small_bins_and_chunks_give_the_sorted_answer(problem):
     rows, more = problem
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_binned, "FEWEST_BINNED_ROWS", 0)
@@ -97,6 +95,18 @@ def test_small_bins_and_chunks_give_the_sorted_answer(problem):
         patch.setattr(_binned, "_GATHERED_ROWS", 100)
         patch.setattr(_binned, "_MOST_KEPT_BINS", 600)
         assert outcome(*rows, **more) == by_sorting(*rows, **more)
+
+
+@given(problems())
+def test_small_bins_and_chunks(problem):
+    assert_small_bins_and_chunks_give_the_sorted_answer(problem)
+
+
+@pytest.mark.slow
+@settings(max_examples=400)
+@given(problems())
+def test_small_bins_and_chunks_on_many_problems(problem):
+    assert_small_bins_and_chunks_give_the_sorted_answer(problem)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -244,6 +254,7 @@ def test_dask_arrays_in_uneven_blocks(problem):
     assert outcome(*lazy, metric, **more) == by_sorting(y, scores, metric, **more)
 
 
+@pytest.mark.slow
 def test_dask_series_on_a_cluster(client):
     pandas, dd = pytest.importorskip("pandas"), pytest.importorskip("dask.dataframe")
     frame = pandas.DataFrame(
@@ -262,6 +273,7 @@ def test_dask_series_on_a_cluster(client):
 
 
 @pytest.mark.parametrize("source", ["shuffled", "merged", "parquet", "repartitioned"])
+@pytest.mark.slow
 def test_the_columns_of_a_dask_frame_stay_paired(source, client, tmp_path):
     pandas, dd = pytest.importorskip("pandas"), pytest.importorskip("dask.dataframe")
     frame = pandas.DataFrame({"y": Y, "s": SCORES, "key": np.arange(len(Y)) % 50})
@@ -283,6 +295,7 @@ def test_the_columns_of_a_dask_frame_stay_paired(source, client, tmp_path):
 
 
 @pytest.mark.parametrize("on_cluster", [False, True])
+@pytest.mark.slow
 def test_an_array_with_its_own_copy_of_a_merge_draws_a_warning(on_cluster, client):
     pandas, dd = pytest.importorskip("pandas"), pytest.importorskip("dask.dataframe")
     frame = pandas.DataFrame({"y": Y, "s": SCORES, "key": np.arange(len(Y)) % 50})
@@ -306,6 +319,7 @@ def die_once(block, flag, block_id=None):
     return block
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_does_not_change_the_answer(client, tmp_path):
     da = pytest.importorskip("dask.array")
     flag = tmp_path / "reads"

@@ -149,7 +149,10 @@ def test_boosters_reach_the_weighted_minimiser(library, loss):
         "n_estimators": 60,
     }
     if library == "lightgbm":
-        model, raw = module.LGBMClassifier(verbose=-1, **settings), "raw_score"
+        model, raw = (
+            module.LGBMClassifier(verbose=-1, n_jobs=1, **settings),
+            "raw_score",
+        )
     else:
         model, raw = module.XGBClassifier(**settings), "output_margin"
     model = pickle.loads(pickle.dumps(model.fit(x, y, sample_weight=weights)))

@@ -159,7 +159,9 @@ def test_bounds_on_a_mean_of_overfitted_models_are_named():
     lightgbm = pytest.importorskip("lightgbm")
     X, y = imbalanced(1000)
     settings = {"at_least": {"recall": 0.2}, "confidence": 0.95, "refit": False}
-    booster = lightgbm.LGBMClassifier(n_estimators=40, learning_rate=0.3, verbose=-1)
+    booster = lightgbm.LGBMClassifier(
+        n_estimators=40, learning_rate=0.3, verbose=-1, n_jobs=1
+    )
     with pytest.warns(st.ThresholdWarning, match="cv=0.3 with refit=False"):
         tuned = st.ThresholdClassifier(booster, metric="precision", **settings).fit(
             X, y

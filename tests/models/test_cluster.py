@@ -12,7 +12,7 @@ from skthreshold import (
     MultilabelThresholdClassifier,
     ThresholdClassifier,
 )
-from tests.helpers import imbalanced
+from tests.helpers import imbalanced, slow
 
 CASES = {
     "binary": (ThresholdClassifier, imbalanced()),
@@ -43,7 +43,7 @@ def assert_as_in_one_process(model, case):
 
 
 @pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize("backend", ["threading", "loky"])
+@pytest.mark.parametrize("backend", ["threading", slow("loky")])
 def test_n_jobs_changes_nothing(case, backend):
     with joblib.parallel_config(backend=backend):
         model = fit(case, n_jobs=2)
@@ -51,12 +51,14 @@ def test_n_jobs_changes_nothing(case, backend):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_a_cluster_changes_nothing(client, case):
     with joblib.parallel_config(backend="dask", client=client):
         model = fit(case, n_jobs=-1)
     assert_as_in_one_process(model, case)
 
 
+@pytest.mark.slow
 def test_a_cluster_shows_progress(client, capsys):
     with joblib.parallel_config(backend="dask", client=client):
         model = fit("binary", n_jobs=-1, verbose=1)
@@ -65,6 +67,7 @@ def test_a_cluster_shows_progress(client, capsys):
 
 
 @pytest.mark.parametrize("container", [np.asarray, np.ndarray.tolist])
+@pytest.mark.slow
 def test_the_data_leave_the_client_once(client, container):
     sent = []
 

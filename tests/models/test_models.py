@@ -27,7 +27,9 @@ def undersampled():
 
 
 def lightgbm():
-    return pytest.importorskip("lightgbm").LGBMClassifier(n_estimators=9, verbose=-1)
+    return pytest.importorskip("lightgbm").LGBMClassifier(
+        n_estimators=9, verbose=-1, n_jobs=1
+    )
 
 
 def xgboost():

@@ -58,6 +58,7 @@ def test_the_best_cut_of_real_probabilities_is_the_risk_threshold():
     ) == pytest.approx(0.2)
 
 
+@pytest.mark.slow
 def test_bands_cover_the_truth_and_widen_for_groups():
     y, p = world(1_000_000)
     truth, ax = np.array([by_hand(y, p >= t, t) for t in RISKS]), pyplot.gca()

@@ -10,7 +10,7 @@ from sklearn.metrics import confusion_matrix, f1_score
 import skthreshold as st
 from skthreshold.metrics import AMS
 from tests.deciders import DECIDERS
-from tests.helpers import brute_force, counts_in, counts_of
+from tests.helpers import brute_force, counts_in, counts_of, slow
 
 BINARY = DECIDERS["threshold"]
 P, Y = BINARY.rows()
@@ -76,7 +76,7 @@ def test_warnings_are_in_the_notes_until_they_no_longer_hold(decider):
     assert not doubts & set(model.retune(p, y).report().notes)
 
 
-@pytest.mark.parametrize("count", [300, 100_001])
+@pytest.mark.parametrize("count", [300, slow(100_001)])
 @pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize("kind", ["class weights", "cost matrix", "costs"])
 def test_counts_are_the_confusion_matrix(kind, is_weighted, count):

@@ -12,7 +12,7 @@ import numpy as np
 import skthreshold as st
 from skthreshold import losses, metrics
 from skthreshold._validation.json_data import to_json
-from tests.stored import samples
+from tests.stored import more_samples, samples
 
 X, Y, CLASSES, TAGS = samples.rows()
 # Rounded scores and a site. Repeated, they are too many rows to keep, in few counts.
@@ -47,6 +47,23 @@ def problems():
             ),
             X,
             Y,
+        ),
+        "from_counts": (
+            st.ThresholdClassifier(
+                model, metric=metrics.from_counts(more_samples.profit), **fraud
+            ),
+            X,
+            Y,
+        ),
+        "function": (
+            st.ThresholdClassifier(model, metric=more_samples.agreement, **fraud),
+            X,
+            Y,
+        ),
+        "class function": (
+            st.MulticlassThresholdClassifier(model, metric=more_samples.agreement),
+            X,
+            CLASSES,
         ),
         "without labels": (st.ThresholdClassifier(model, **budget), X, Y),
         "around real probabilities": (
@@ -117,9 +134,13 @@ def fitted():
     return estimators
 
 
+def rows_for(name):
+    return problems().get(name, (None, X))[1]
+
+
 def outputs(name, estimator):
     """Return what a sample says, as plain data. Nothing here draws random numbers."""
-    _, rows, _ = problems().get(name, (None, X, None))
+    rows = rows_for(name)
     methods = "predict", "predict_proba", "decision_function", "transform"
     said = {
         m: np.ravel(getattr(estimator, m)(rows[:12])).tolist()

@@ -7,6 +7,7 @@ import joblib
 import pytest
 from sklearn.base import clone
 
+from tests.helpers import slow
 from tests.stored import more_samples, samples
 
 pytestmark = pytest.mark.filterwarnings(
@@ -57,7 +58,9 @@ def assert_opens_whole(name, value, stored):
         assert_says(samples.outputs(value), FIRST[name])
 
 
-@pytest.mark.parametrize("name", EXPECTED)
+@pytest.mark.parametrize(
+    "name", [slow(n) if n in ("function", "scorer") else n for n in EXPECTED]
+)
 def test_format_1_opens_whole_and_can_be_stored_again(stored, name):
     assert stored.keys() == EXPECTED.keys()
     assert_opens_whole(name, stored[name], stored)

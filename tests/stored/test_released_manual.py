@@ -17,6 +17,7 @@ OPTIONAL = ("pandas", "lightgbm", "xgboost", "imblearn", "matplotlib", "dask", "
 @pytest.mark.parametrize("page", PAGES)
 def test_the_code_runs_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # LightGBM's number of threads
     names = {"__name__": "__main__"}
     blocks = re.findall(r"^```python\n(.*?)^```", PAGES[page], re.M | re.S)
     assert blocks
