@@ -33,7 +33,7 @@ def _plain(name: Any) -> str | float:
     if isinstance(name, datetime) and name.tzinfo is not None:
         name = name.astimezone(UTC).replace(tzinfo=None)
     if isinstance(name, date | np.datetime64):
-        return str(np.datetime_as_string(np.datetime64(name, "us"), "auto"))
+        return str(np.datetime_as_string(np.array(name, "datetime64[us]"), unit="auto"))
     if isinstance(name, timedelta | np.timedelta64):
         return str(np.timedelta64(name, "us").item())
     name = name.item() if isinstance(name, np.generic) else name

@@ -108,8 +108,9 @@ class ZoneDisplay:
         scores, truth, weights = _scored_rows(estimator, X, y, sample_weight)
         rule, ends = estimator.rule_, scores[np.isfinite(scores)]
         cuts = [cut for cut in (rule.low, rule.high) if np.isfinite(cut)]
-        span = np.quantile(ends, [0.001, 0.999], method="nearest") if len(ends) else []
-        edges = np.histogram_bin_edges([*span, *cuts], _BINS)
+        if len(ends):
+            ends = np.quantile(ends, [0.001, 0.999], method="nearest")
+        edges = np.histogram_bin_edges([*ends, *cuts], _BINS)
         shares = {}
         for label in sorted(rule.classes.tolist(), key=lambda c: c == rule.pos_label):
             own = weights * (rule.classes[truth] == label)
