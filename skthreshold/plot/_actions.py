@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
 _STYLES = [
     (BLUE, "o"),
-    ("#E69F00", "s"),
+    ("#009E73", "s"),
     (VERMILION, "^"),
-    ("#009E73", "D"),
+    ("#E69F00", "D"),
     (GREY, "v"),
     (SKY, "P"),
 ]
@@ -83,8 +83,8 @@ class ActionDisplay:
         amount : str or callable, optional
             A column of X or a function of X; by default the first cost that varies.
         label : label, optional
-            The class whose probability is drawn: by default the positive one of two,
-            and each row's likeliest of more.
+            The class whose probability is drawn: by default the positive one of two
+            (the rarer, if none is named), and each row's likeliest of more.
         ax : matplotlib Axes, optional
 
         Returns
@@ -99,7 +99,9 @@ class ActionDisplay:
         rule, probabilities = estimator.rule_, estimator.predict_proba(X)
         classes = rule.classes.tolist()
         if label is None and len(classes) == 2:
-            label = classes[1] if estimator.pos_label is None else estimator.pos_label
+            label = estimator.pos_label
+            if label is None:
+                label = 1 if 1 in classes else classes[probabilities.sum(0).argmin()]
         check_choice(label, "label", [*classes, None])
         shown, name = probabilities.max(axis=1), "the likeliest class"
         if label is not None:

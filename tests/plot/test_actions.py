@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import skthreshold as st
 from skthreshold.plot import ActionDisplay, ZoneDisplay
@@ -64,3 +65,11 @@ def test_the_rates_by_subgroup():
     for rows in ((), (X, y)):
         points = st.plot.SubgroupDisplay.from_estimator(model, *rows).bars_["recall"][0]
         assert list(points.get_xdata()) == pytest.approx(recalls)
+
+
+@pytest.mark.parametrize("names", [["ok", "fraud"], ["benign", "malignant"]])
+def test_without_a_positive_class_the_rarer_is_drawn(names):
+    costs = {"pass": {names[1]: 5}, "stop": {names[0]: 1}}
+    X, y = SCORES[:, None], np.take(names, Y)
+    model = st.ActionClassifier(LogisticRegression(), costs=costs).fit(X, y)
+    assert ActionDisplay.from_estimator(model, X).probability_name.endswith(names[1])
