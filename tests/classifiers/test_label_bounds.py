@@ -103,6 +103,7 @@ def test_a_shared_cut_equals_the_best_of_all_cuts(average, fewest, most, floor):
     "limits", [{}, {"max_labels": 3}, {"min_labels": 1, "max_labels": 3}]
 )
 @pytest.mark.parametrize("confidence", [None, 0.8])
+@pytest.mark.slow
 def test_smooth_cuts_meet_the_bounds_with_the_limits_in_force(rate, limits, confidence):
     p, y = rows(4000)
     # Where the last label is a row's best, it is right only 6 times in 10.

@@ -28,6 +28,7 @@ GUARANTEES = [
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.slow
 def test_small_bins_give_the_sorted_cut_or_the_same_error(shape, monkeypatch):
     monkeypatch.setattr(_binned, "FEWEST_BINNED_ROWS", 0)
     monkeypatch.setattr(_binned, "_MOST_BINS", 16)

@@ -80,6 +80,7 @@ def test_logits_decide_as_their_probabilities(decider):
 
 
 @pytest.mark.parametrize(("unit", "zero"), [(1e-3, 0.5), (1e4, 0), (-7, 300)])
+@pytest.mark.slow
 def test_a_markers_unit_and_direction_do_not_matter(decider, unit, zero):
     X, y = markers(decider)
     plain = decider.make(Precomputed(scale="marker")).fit(X, y)

@@ -47,6 +47,7 @@ def test_backpropagation_matches_finite_differences():
 
 @pytest.mark.parametrize("c", [1, 10])
 @pytest.mark.parametrize("loss", networks.CONVEX, ids=lambda loss: loss.name)
+@pytest.mark.slow
 def test_distortion_is_predicted_and_undone(loss, c):
     raw, from_formula, undone = networks.measure_distortion(loss, c, 20_000).errors()
     assert max(from_formula, undone) < 0.025
@@ -62,6 +63,7 @@ def test_only_the_broken_minimiser_loses_auc():
     assert networks.minimiser_auc(Broken()) < 5 / 6 - 0.002
 
 
+@pytest.mark.slow
 def test_broken_loss_is_trapped_where_convex_ones_are_not():
     logistic, quartic, broken = (
         networks.trapped(networks.digit_runs(loss, 1, 0.01, epochs=8)).mean()

@@ -7,6 +7,7 @@ from skthreshold import plot
 from tests.helpers import ROOT
 
 
+@pytest.mark.slow
 def test_importing_the_library_does_not_import_matplotlib():
     code = "import sys, skthreshold; assert 'matplotlib' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)

@@ -76,6 +76,7 @@ def test_a_later_format_is_refused_by_name(everything, monkeypatch):
             pickle.loads(data)
 
 
+@pytest.mark.slow
 def test_format_1_opens_in_a_process_that_has_not_imported_the_library():
     code = "import pickle, sys; print(pickle.load(sys.stdin.buffer)['folds'].rule_)"
     done = subprocess.run(

@@ -15,6 +15,7 @@ OPTIONAL = ("pandas", "lightgbm", "xgboost", "imblearn", "matplotlib", "dask", "
 # Later releases may have more doubts; any other warning is a break.
 @pytest.mark.filterwarnings("ignore::skthreshold.ThresholdWarning")
 @pytest.mark.parametrize("page", PAGES)
+@pytest.mark.slow
 def test_the_code_runs_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # LightGBM's number of threads
