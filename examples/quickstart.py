@@ -2,12 +2,12 @@
 
 # ruff: noqa: I001, E501
 # fmt: off
-from sklearn import datasets, linear_model, model_selection
+from sklearn import datasets, ensemble, model_selection
 from skthreshold import ThresholdClassifier, scoring
 
 X, digit = datasets.load_digits(return_X_y=True)
-X, X_test, y, y_test = model_selection.train_test_split(X / 16, digit == 8, random_state=0)
-model, grid = linear_model.LogisticRegression(max_iter=500), {"C": [0.1, 1, 10]}
+X, X_test, y, y_test = model_selection.train_test_split(X, digit == 8, random_state=0)
+model, grid = ensemble.RandomForestClassifier(50, random_state=0), {"max_depth": [4, 8]}
 
 # Rank each candidate at its own best cut, then tune the cut of the winner alone.
 search = model_selection.GridSearchCV(model, grid, scoring=scoring.max_metric_scorer("f2"))

@@ -163,7 +163,7 @@ def test_in_a_pipeline_and_a_search():
         StandardScaler(), st.ActionClassifier(LogisticRegression(), costs=COSTS)
     )
     search = GridSearchCV(
-        steps, {"actionclassifier__estimator__C": [0.1, 1]}, cv=2
+        steps, {"actionclassifier__estimator__tol": [0.1, 1e-4]}, cv=2
     ).fit(X, y)
     paid = [
         COSTS[action].get(true, 0)

@@ -107,7 +107,7 @@ def test_in_a_pipeline_and_a_search():
         StandardScaler(), triage(LogisticRegression(), rule_in={"specificity": 0.98})
     )
     search = GridSearchCV(
-        steps, {"triageclassifier__estimator__C": [0.1, 1]}, cv=2
+        steps, {"triageclassifier__estimator__tol": [0.1, 1e-4]}, cv=2
     ).fit(X, y)
     assert search.score(X, y) == pytest.approx((search.predict(X) != -1).mean())
     assert 0.2 < search.best_score_ < 1

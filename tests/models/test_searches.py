@@ -29,6 +29,9 @@ import skthreshold as st
 from tests.counting import Counting, fits_of, problem
 from tests.deciders import DECIDERS
 
+# The name that replaces C in scikit-learn 1.10 is unknown to the older releases.
+pytestmark = pytest.mark.filterwarnings("ignore:'C' was deprecated:FutureWarning")
+
 X, Y = problem("binary")
 GRID = {"C": [1e-4, 0.5]}
 SEARCH = 2 * 2 + 1  # two candidates on two folds, and the refit

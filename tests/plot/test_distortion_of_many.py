@@ -21,16 +21,24 @@ def test_each_class_or_label_and_all_together(has_labels):
     model = UndistortedClassifier("precomputed", pos_weight=factors, method="analytic")
     model.fit(outputs, y)
     display = DistortionDisplay.from_estimator(model, outputs, y, n_bins=3, ax=ax)
-    pooled = calibration_curve(truth.ravel(), outputs.ravel(), n_bins=3)
+    pooled = calibration_curve(
+        truth.ravel(), outputs.ravel(), n_bins=3, strategy="uniform"
+    )
     np.testing.assert_allclose(display.before_.get_data(), pooled[::-1])
     real = model.predict_proba(outputs)
-    pooled = calibration_curve(truth.ravel(), real.ravel(), n_bins=3)
+    pooled = calibration_curve(
+        truth.ravel(), real.ravel(), n_bins=3, strategy="uniform"
+    )
     np.testing.assert_allclose(display.after_.get_data(), pooled[::-1])
     for k in range(3):
         before, after = display.class_lines_[k]
-        expected = calibration_curve(truth[:, k], outputs[:, k], n_bins=3)
+        expected = calibration_curve(
+            truth[:, k], outputs[:, k], n_bins=3, strategy="uniform"
+        )
         np.testing.assert_allclose(before.get_data(), expected[::-1])
-        expected = calibration_curve(truth[:, k], real[:, k], n_bins=3)
+        expected = calibration_curve(
+            truth[:, k], real[:, k], n_bins=3, strategy="uniform"
+        )
         np.testing.assert_allclose(after.get_data(), expected[::-1])
         np.testing.assert_allclose(*after.get_data(), atol=0.1)
     assert [text.get_text().strip() for text in ax.texts] == [*"012"]
